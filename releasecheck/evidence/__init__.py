@@ -1,0 +1,1 @@
+"""Frozen, serialisable observations. They hold what was seen, never what it means."""

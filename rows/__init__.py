@@ -1,0 +1,1 @@
+"""The built-in rows: one file each, holding its probe, its verdict and its self-test cases."""
