@@ -1,0 +1,102 @@
+"""The model's own tokenizer.json, given with --tokenizer, as the reference for a server's tokens."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from releasecheck.errors import UsageError
+from releasecheck.text import VocabMasks
+
+MAX_FILE_BYTES = 256 * 2**20  # The largest vocabularies in use take some 35 MB.
+
+
+class ReferenceTokenizer:
+    """Text to ids and back, adding no special token and leaving none out."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def encode(self, text: str) -> list[int]:
+        # A reply can hold half a surrogate pair, which the library refuses.
+        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return list(self._tokenizer.encode(whole, add_special_tokens=False).ids)
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
+
+    def piece(self, token_id: int) -> str:
+        """One token's text in the middle of a reply. Decoded alone, it could lose its leading space."""
+        anchor, lead = self._anchor
+        text = self.decode([*anchor, token_id])
+        return text[len(lead) :] if text.startswith(lead) else self.decode([token_id])
+
+    def pieces(self, text: str) -> list[str]:
+        """`text` cut into its tokens. Tokens that share a character come as one piece."""
+        pieces: list[str] = []
+        pending: list[int] = []
+        anchor, lead = self._anchor
+        for token_id in self.encode(text):
+            pending.append(token_id)
+            piece = self.decode(anchor + pending)[len(lead) :]
+            if not piece.endswith("\ufffd") or len(pending) == 4:
+                pieces.append(piece)
+                pending = []
+        return [*pieces, self.decode(pending)] if pending else pieces
+
+    @functools.cached_property
+    def masks(self) -> VocabMasks:
+        """The masks of the whole vocabulary, by this tokenizer's ids."""
+        size = max(self._tokenizer.get_vocab().values(), default=-1) + 1
+        return VocabMasks.from_tokens(map(self.piece, range(size)))
+
+    @functools.cached_property
+    def _anchor(self) -> tuple[list[int], str]:
+        ids = self.encode("a")
+        return ids, self.decode(ids)
+
+
+@functools.cache
+def load_reference(path: Path | str) -> ReferenceTokenizer:
+    """Read a tokenizer.json, or the one in a model's folder, once. Raises UsageError if it cannot be used."""
+    file = Path(path)
+    try:
+        if file.is_dir():
+            file /= "tokenizer.json"
+        with file.open("rb") as stream:
+            _refuse_other_formats(file, stream.peek(64))
+            raw = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"--tokenizer: cannot read {file}: {error.strerror}") from error
+    if len(raw) > MAX_FILE_BYTES:
+        raise UsageError(f"--tokenizer: {file} is over {MAX_FILE_BYTES >> 20} MB, so it is no tokenizer.json")
+    try:
+        from tokenizers import Tokenizer
+    except ImportError as error:
+        raise UsageError("--tokenizer needs an extra: pip install 'releasecheck[tokenizers]'") from error
+    try:
+        # A Windows editor or shell adds a byte order mark, and may save as UTF-16.
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        reference = ReferenceTokenizer(_for_whole_texts(Tokenizer.from_str(text)))
+        if not reference.encode("a"):
+            raise ValueError("its vocabulary cannot spell the letter a")
+    except Exception as error:  # The library raises plain Exception.
+        cause = ascii(str(error)[:200])[1:-1]
+        raise UsageError(f"--tokenizer: {file} is not a usable tokenizer.json: {cause}") from error
+    return reference
+
+
+def _refuse_other_formats(file: Path, head: bytes) -> None:
+    if head.startswith(b"GGUF"):
+        raise UsageError(f"--tokenizer: {file} is a GGUF model; give the model's tokenizer.json")
+    if head.startswith(b"version https://git-lfs"):
+        raise UsageError(f"--tokenizer: {file} is a Git LFS pointer; fetch the file with `git lfs pull`")
+
+
+def _for_whole_texts(tokenizer: Any) -> Any:
+    """Switch off the padding and truncation that a file may ask for."""
+    if hasattr(tokenizer, "compile"):  # From tokenizers 1.0, only a compiled tokenizer encodes.
+        tokenizer.padding = tokenizer.truncation = None
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
