@@ -1,0 +1,50 @@
+"""Real servers on a real model. Each server has .url, .process, .model (its name there) and .log."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from scripts.devtools.downloads import MODELS
+from tests.programs import find_download
+from tests.real import servers
+
+
+@pytest.fixture(scope="session")
+def model_file():
+    """SmolLM2-135M-Instruct as a GGUF file."""
+    return find_download(MODELS) / "smol.gguf"
+
+
+@pytest.fixture(scope="session")
+def corrupt_model_file(model_file):
+    """The same model with shuffled weights: it loads, and talks nonsense."""
+    return model_file.with_name("smol-corrupt.gguf")
+
+
+@pytest.fixture(scope="session")
+def tokenizer_file():
+    return find_download(MODELS) / "tokenizer.json"
+
+
+@pytest.fixture(scope="session")
+def llama_server(model_file, tmp_path_factory):
+    """A healthy llama-server that all tests share. To harm one, use start_llama."""
+    with servers.llama(model_file, tmp_path_factory.mktemp("llama")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def ollama_server(model_file, tmp_path_factory):
+    with servers.ollama(model_file, tmp_path_factory.mktemp("ollama")) as server:
+        yield server
+
+
+@pytest.fixture
+def start_llama(model_file, tmp_path_factory):
+    """Starts a llama-server that the test may kill or freeze."""
+    with ExitStack() as started:
+
+        def start(model=model_file, extra_args=()):
+            return started.enter_context(servers.llama(model, tmp_path_factory.mktemp("llama"), extra_args))
+
+        yield start
