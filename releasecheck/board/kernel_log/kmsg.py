@@ -1,0 +1,87 @@
+"""/dev/kmsg, followed by sequence number."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+
+from releasecheck.board.kernel_log.source import ACCESS_REMEDY, LogUnreadable, Source
+
+KMSG_PATH = "/dev/kmsg"
+_RECORD_BYTES = 8192  # A smaller buffer would lose a long record.
+_RECORDS_PER_BLOCK = 256
+_CATCH_UP_S = 10.0
+
+
+def is_kmsg(status: os.stat_result) -> bool:
+    return stat.S_ISCHR(status.st_mode) and status.st_rdev == os.makedev(1, 11)
+
+
+class Kmsg(Source):
+    name = "kmsg"
+
+    def __init__(self, path: str = KMSG_PATH) -> None:
+        super().__init__()
+        self._path = path
+        self._fd: int | None = None
+        self._next_sequence: int | None = None
+
+    def read(self) -> Iterator[bytes]:
+        if self._fd is None:
+            self._fd = self._open()
+        deadline = time.monotonic() + _CATCH_UP_S
+        lines: list[bytes] = []
+        for line in self._records(self._fd):
+            lines.append(line)
+            if len(lines) == _RECORDS_PER_BLOCK:
+                yield b"".join(lines)
+                lines.clear()
+                if time.monotonic() > deadline:
+                    self.losses.append("the kernel logs faster than its log can be read")
+                    return
+        yield b"".join(lines)
+        if self._next_sequence is None:
+            raise LogUnreadable(f"{self._path} holds no records, so it is not the board's kernel log")
+
+    def close(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+    def _open(self) -> int:
+        try:
+            # Containers put a link to the console, or a plain file, in its place.
+            if not is_kmsg(os.stat(self._path)):  # noqa: PTH116
+                raise LogUnreadable(f"{self._path} is not the kernel's log device")
+            return os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+        except OSError as error:
+            remedy = ACCESS_REMEDY if isinstance(error, PermissionError) else "in a container, pass it in"
+            raise LogUnreadable(f"{self._path} cannot be opened: {error.strerror} ({remedy})") from error
+
+    def _records(self, fd: int) -> Iterator[bytes]:
+        while True:
+            try:
+                record = os.read(fd, _RECORD_BYTES)
+            except BlockingIOError:
+                return
+            except BrokenPipeError:  # Overrun. The next record's number tells how many were lost.
+                continue
+            except OSError as error:
+                self.losses.append(f"{self._path} cannot be read: {error.strerror}")
+                return
+            if not record:
+                return
+            self._check_sequence(record)
+            yield record.partition(b"\n")[0] + b"\n"
+
+    def _check_sequence(self, record: bytes) -> None:
+        fields = record.split(b",", 2)
+        if len(fields) < 3 or not fields[1].isdigit():
+            return
+        sequence = int(fields[1])
+        if self._next_sequence is not None and sequence > self._next_sequence:
+            self.losses.append(
+                f"the kernel's log buffer overran and {sequence - self._next_sequence} records were lost "
+                "(quieten what floods it, or boot with a larger log_buf_len)"
+            )
+        self._next_sequence = sequence + 1

@@ -1,0 +1,58 @@
+"""Run a program that prints the log, with a time limit and without holding all that it prints."""
+
+import os
+import selectors
+import subprocess
+import time
+from collections.abc import Iterator
+
+from releasecheck.board.kernel_log.source import CHUNK_BYTES, LogUnreadable
+from releasecheck.kernel.lines import LineBuffer
+
+TIMEOUT_S = 10.0
+_COMPLAINT_BYTES = 300
+
+
+class ProgramFailed(LogUnreadable):
+    """The program ran and refused."""
+
+
+def printed_lines(command: list[str], remedy: str) -> Iterator[bytes]:
+    """Blocks of the program's output. Raises LogUnreadable, after them, if it did not end well."""
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, "LC_ALL": "C"},
+        )
+    except OSError as error:
+        raise LogUnreadable(f"{command[0]} cannot be run: {error.strerror}") from error
+    deadline = time.monotonic() + TIMEOUT_S
+    lines, complaint, printed = LineBuffer(), b"", False
+    with process, selectors.DefaultSelector() as selector:
+        try:
+            for pipe in filter(None, (process.stdout, process.stderr)):
+                selector.register(pipe, selectors.EVENT_READ)
+            while selector.get_map():
+                if time.monotonic() > deadline:
+                    raise subprocess.TimeoutExpired(command, TIMEOUT_S)
+                for key, _ in selector.select(deadline - time.monotonic()):
+                    chunk = os.read(key.fd, CHUNK_BYTES)
+                    if not chunk:
+                        selector.unregister(key.fileobj)
+                    elif key.fileobj is process.stderr:
+                        complaint = (complaint + chunk)[:_COMPLAINT_BYTES]
+                    else:
+                        printed = True
+                        yield lines.feed(chunk)
+            status = process.wait(max(0.1, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired as error:
+            raise LogUnreadable(f"{command[0]} did not finish within {TIMEOUT_S:g} s") from error
+        finally:
+            process.kill()
+    if status != 0 or (complaint and not printed):
+        said = " ".join(complaint.decode(errors="replace").split()) or f"exit status {status}"
+        raise ProgramFailed(f"{command[0]} failed: {said} ({remedy})")
+    yield lines.flush()

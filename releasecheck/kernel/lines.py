@@ -1,0 +1,85 @@
+"""Bytes as they were saved or captured -> blocks of clean, whole lines."""
+
+import re
+from collections.abc import Iterator
+
+from releasecheck.kernel.signatures import NEEDLES
+
+MAX_LINE_BYTES = 8192
+"""A longer line is read in pieces. The kernel's own are at most 1 kB."""
+_MESSAGE_BYTES = 1024
+_PREFIX_BYTES = 128
+
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,256}(?:\x07|\x1b\\)|\(B)")
+_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+_FOLDED_JSON_START = re.compile(rb'[\s\xef\xbb\xbf\xfe\xff]*(?:\{\s*"dmesg"|\{\s*\n\s*"|\[\s*\{\s*")')
+_FLAT_JSON_OBJECT = re.compile(rb'\{\s*(?=")(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\}')
+_SNIFF_BYTES = 64
+_MAX_JSON_OBJECT_BYTES = 65536
+
+
+class LineBuffer:
+    """Takes a stream in chunks that may end anywhere, and gives it back in whole lines that end in LF."""
+
+    def __init__(self) -> None:
+        self._pending = b""
+        self._start = b""
+        self._folded_json = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        # Dropping NULs also turns the ASCII in UTF-16 or UTF-32 into plain ASCII, from any offset.
+        chunk = chunk.replace(b"\0", b"").replace(b"\r", b"\n")
+        if len(self._start) < _SNIFF_BYTES and not self._folded_json:
+            self._start += chunk[:_SNIFF_BYTES]
+            if _FOLDED_JSON_START.match(self._start):
+                self._folded_json = True
+                # Lines that were given out before the form was clear held only its opening brackets.
+                self._pending = self._start[: -len(chunk[:_SNIFF_BYTES])]
+        data = self._pending + chunk
+        if self._folded_json:
+            return _clean(self._unfold_json(data))
+        end = data.rfind(b"\n") + 1
+        *pieces, self._pending = split_long_line(data[end:])
+        return _clean(data[:end] + b"".join(piece + b"\n" for piece in pieces))
+
+    def peek(self) -> bytes:
+        """The last line, whose end has not come yet."""
+        return b"" if self._folded_json else _clean(self._pending)
+
+    def flush(self) -> bytes:
+        """Give up waiting for the last line's end."""
+        rest, self._pending = _clean(self._pending), b""
+        return rest + b"\n" if rest else b""
+
+    def _unfold_json(self, data: bytes) -> bytes:
+        """`dmesg --json` and `journalctl -o json-pretty` spread a record over lines: put each on one."""
+        objects = list(_FLAT_JSON_OBJECT.finditer(data))
+        rest = data[objects[-1].end() :] if objects else data
+        lines = [found[0].replace(b"\n", b"") + b"\n" for found in objects]
+        if len(rest) > _MAX_JSON_OBJECT_BYTES:  # It only began like JSON.
+            self._folded_json, self._pending, self._start = False, b"", b"-" * _SNIFF_BYTES
+            return b"".join(lines) + self.feed(rest)
+        self._pending = rest
+        return b"".join(lines)
+
+
+def split_long_line(line: bytes) -> Iterator[bytes]:
+    """Cut a line into pieces within the limit, well ahead of anything that may be a fault."""
+    start = 0
+    while len(line) - start > MAX_LINE_BYTES:
+        end = start + MAX_LINE_BYTES
+        found = (line.find(needle.encode(), end - _MESSAGE_BYTES, end) for needle in NEEDLES)
+        cut = min((at for at in found if at >= 0), default=end) - _PREFIX_BYTES
+        yield line[start:cut]
+        start = cut
+    yield line[start:]
+
+
+def _clean(block: bytes) -> bytes:
+    if b"\x1b" in block:
+        block = _ESCAPE.sub(b"", block)
+    if not block.isascii():
+        for mark in _BYTE_ORDER_MARKS:
+            block = block.replace(mark, b"")
+        block = block.replace(b"\xc2\xa0", b" ")
+    return block
