@@ -1,26 +1,25 @@
 """Everything that the tests and the one-file build fetch."""
 
 import hashlib
+import json
 import platform
 import re
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from .cache import Download
-from .steps import CHECKOUT, SetupError, run
+from .steps import CHECKOUT, SetupError, digest, lock_file, run
 
 BUNDLED_PYTHON = "3.12"
 # The newest glibc on conda-forge that runs on every x86-64 processor, a virtual machine's default one too.
 BUNDLED_GLIBC = "2.28"
+CONDA_PLATFORM = f"linux-{platform.machine().removeprefix('x86_')}"
 
 
-def digest(*files: Path) -> str:
-    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
-
-
-def lock_file(name: str) -> Path:
-    return CHECKOUT / "requirements" / f"{name}.lock"
+def conda_records(environment: Path) -> list[dict[str, Any]]:
+    return [json.loads(path.read_bytes()) for path in sorted(environment.glob("conda-meta/*.json"))]
 
 
 def conda_packages(name: str, *specs: str) -> Download:
@@ -29,6 +28,11 @@ def conda_packages(name: str, *specs: str) -> Download:
             raise SetupError(f"{name} comes from conda-forge, and micromamba is not on PATH")
         folder.rmdir()
         run("micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge", *specs)
+        # These stay behind in micromamba's own cache, which its owner may clean at any time.
+        for package in conda_records(folder):
+            licences = Path(package["extracted_package_dir"], "info", "licenses")
+            if licences.is_dir():
+                shutil.copytree(licences, folder / "licenses" / package["name"])
 
     return Download(name, fill)
 
@@ -53,7 +57,7 @@ def bundled_wheels() -> Download:
 
 
 def _make_models(folder: Path) -> None:
-    make_model = [sys.executable, MAKE_MODEL]
+    make_model = [sys.executable, str(MAKE_MODEL)]
     run(*make_model, folder / "smol.gguf", "--tokenizer", folder / "tokenizer.json")
     run(*make_model, folder / "smol-corrupt.gguf", "--corrupt")
 
@@ -86,9 +90,12 @@ LLAMA_CPP = conda_packages("llama.cpp", "llama.cpp=*=cpu*")
 OLLAMA = conda_packages("ollama", "ollama=*=cpu*")
 ACTIONLINT = conda_packages("actionlint", "actionlint")
 BUNDLE_RUNTIME = conda_packages(
-    f"python-{BUNDLED_PYTHON}-glibc-{BUNDLED_GLIBC}",
+    f"runtime-{BUNDLED_PYTHON}-glibc-{BUNDLED_GLIBC}",
     f"python={BUNDLED_PYTHON}",
-    f"sysroot_linux-{platform.machine().replace('x86_64', '64')}={BUNDLED_GLIBC}",
+    f"sysroot_{CONDA_PLATFORM}={BUNDLED_GLIBC}",
+    f"binutils_impl_{CONDA_PLATFORM}",  # for strip
+    "libstdcxx",  # a third-party row's wheels may count on it
+    "pip",
 )
 MODELS = Download(f"models-{digest(MAKE_MODEL)}", _make_models)
 DEBIAN_KERNEL = Download("debian-kernel", _unpack_debian_kernel)

@@ -1,6 +1,7 @@
 """Run one step of a set-up: silent when it works, explained when it does not."""
 
 import fcntl
+import hashlib
 import shlex
 import subprocess
 import sys
@@ -41,6 +42,14 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
         ending = (done.stdout + done.stderr).strip().splitlines()[-LINES_OF_EXPLANATION:]
         raise SetupError("\n".join([f"`{shlex.join(words)}` exited with {done.returncode}:", *ending]))
     return done.stdout
+
+
+def digest(*files: Path) -> str:
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
+def lock_file(name: str) -> Path:
+    return CHECKOUT / "requirements" / f"{name}.lock"
 
 
 def say(message: str) -> None:
