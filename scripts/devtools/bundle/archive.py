@@ -13,7 +13,8 @@ PAGE_KB = 4
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
     mode = 0o700 if member.mode & 0o100 else 0o600
-    return member.replace(mode=mode, mtime=0, uid=0, gid=0, uname="", gname="")
+    # A deep copy would copy the whole archive with each member.
+    return member.replace(mode=mode, mtime=0, uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def write(tree: Path, out: Path) -> None:
