@@ -7,7 +7,7 @@ from releasecheck.text.sample import Finding, Sample, quote
 
 MIN_RUN = 6
 MAX_FLOURISH = 12  # "Noooooooo", a row of stars, XXXXXXXX for a secret.
-MAX_LINE = 200  # No rule, table or drawing is wider.
+MAX_LINE = 200  # No rule or drawing is wider.
 
 _DRAWING = frozenset("-=_*#~.+^|:·•…–—―‾¯") | frozenset(map(chr, range(0x2500, 0x2600)))
 _SKETCHING = _DRAWING | frozenset("/\\<>()[] ")
@@ -41,6 +41,8 @@ def _judge_run(sample: Sample, char: str, start: int, end: int) -> bool | None:
         if sample.is_all(start, end) and (unending or char == "0" or length > MAX_FLOURISH):
             return True
         return True if length > 64 or (sample.is_last(end) and length > MAX_FLOURISH) else None
+    if char == "-" and "|" in sample.text[end : end + 3]:
+        return None  # A table's rule is as wide as its widest cell.
     if length > MAX_LINE or sample.is_all(start, end):
         return True
     if char in _DRAWING:

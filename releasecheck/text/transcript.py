@@ -1,7 +1,6 @@
 """Whether a streamed text spells the bytes that the model's tokens hold."""
 
 import re
-from itertools import zip_longest
 
 REPLACEMENT = "\ufffd"
 
@@ -26,8 +25,8 @@ def first_misspelling(reference: str, text: str) -> tuple[int, int] | None:
     # No run can swallow ASCII, so the nth ASCII character of one side is the nth of the other. That pins
     # the stretches between them to each other, and leaves nothing to backtrack over.
     at_reference = at_text = 0
-    for wanted, got in zip_longest(_STRETCH.finditer(reference), _STRETCH.finditer(text)):
-        if wanted is None or got is None or not _stretch_matches(wanted[1], got[1]):
+    for wanted, got in zip(_STRETCH.finditer(reference), _STRETCH.finditer(text), strict=False):
+        if not _stretch_matches(wanted[1], got[1]):
             return at_reference, at_text
         if wanted[2] != got[2]:
             return wanted.end(1), got.end(1)

@@ -1,0 +1,65 @@
+import pytest
+
+from releasecheck.text.counting import follow_count
+
+
+def count(first, last, separator=", "):
+    return separator.join(map(str, range(first, last + 1)))
+
+
+@pytest.mark.parametrize("separator", [", ", ",", " ", "\n", ".\n", ",\n", "\n- "])
+def test_a_count_may_be_cut_anywhere(separator):
+    text = "Here is 1 to 400:\n\n" + count(1, 120, separator)
+    for end in range(len(text) - 150, len(text)):
+        found = follow_count(text[:end], cut=True)
+        assert (found.broken, found.slip) == (False, None), text[:end]
+        assert found.numbers > 60
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        ".",
+        ", ..., 399, 400.",
+        ", and so on.",
+        "... and on it goes, all the way to 400!",
+        "\n\nLet me know if you would like me to continue.",
+        " (I will stop here)",
+    ],
+)
+def test_a_model_may_give_up(ending):
+    found = follow_count(count(1, 50) + ending, cut=False)
+    assert (found.numbers, found.last, found.broken) == (50, 50, False)
+
+
+@pytest.mark.parametrize(
+    "decay",
+    [
+        " A TA, PT A PTma.",
+        ". A TA, PT A PTma orb.",
+        ", of the and blue",
+        ", 70, 70, 70, 70",
+        ", " + count(1, 20),
+        ", 68, 69, 70, 68, 69, 70",
+        ", 12, 907, 33, 5",
+        "\n12\n907\n33",
+    ],
+)
+@pytest.mark.parametrize("cut", [False, True])
+def test_decay_is_placed_after_the_last_right_number(decay, cut):
+    found = follow_count(count(1, 70) + decay, cut=cut)
+    assert (found.last, found.end, found.broken) == (70, len(count(1, 70)), True)
+
+
+@pytest.mark.parametrize("middle", [", ", ", 30, ", ", 13, "])
+def test_one_slip_is_forgiven_and_a_second_is_not(middle):
+    text = count(1, 30) + middle + count(32, 60)
+    found = follow_count(text, cut=True)
+    assert (found.last, found.slip, found.broken) == (60, len(count(1, 30)) + 2, False)
+    assert follow_count(text + ", " + count(70, 80), cut=True).broken
+
+
+def test_a_model_that_cannot_count_proves_nothing():
+    for text in ("", "1, 2, 3, ..., 400", "one, two, three", "9" * 5000):
+        assert follow_count(text, cut=False).numbers == 0
