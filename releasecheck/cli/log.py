@@ -22,11 +22,12 @@ def log(
 ) -> None:
     """List the faults in a saved or the live kernel log. Exits with 1 on a fault."""
     from releasecheck.board.kernel_log import KernelWatch
+    from releasecheck.board.kernel_log.kmsg import is_kmsg
     from releasecheck.board.kernel_log.saved import scan_saved
     from releasecheck.kernel import Rules
 
-    if file is None:
-        watch = KernelWatch("auto", Rules())
+    if file is None or is_kmsg(file):
+        watch = KernelWatch(file or "auto", Rules())
         watch.close()
         source, tally, unknown = watch.source, watch.past, watch.unreadable
     else:

@@ -13,8 +13,8 @@ _PREFIX_BYTES = 128
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,256}(?:\x07|\x1b\\)|\(B)")
 _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _FOLDED_JSON_START = re.compile(rb'[\s\xef\xbb\xbf\xfe\xff]*(?:\{\s*"dmesg"|\{\s*\n\s*"|\[\s*\{\s*")')
+_JSON_FRAME = b' \t\n[]{},:"dmesg' + b"".join(_BYTE_ORDER_MARKS)
 _FLAT_JSON_OBJECT = re.compile(rb'\{\s*(?=")(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\}')
-_SNIFF_BYTES = 64
 _MAX_JSON_OBJECT_BYTES = 65536
 
 
@@ -23,19 +23,17 @@ class LineBuffer:
 
     def __init__(self) -> None:
         self._pending = b""
-        self._start = b""
-        self._folded_json = False
+        self._folded_json: bool | None = None
+        """None until enough has come to tell."""
 
     def feed(self, chunk: bytes) -> bytes:
         # Dropping NULs also turns the ASCII in UTF-16 or UTF-32 into plain ASCII, from any offset.
-        chunk = chunk.replace(b"\0", b"").replace(b"\r", b"\n")
-        if len(self._start) < _SNIFF_BYTES and not self._folded_json:
-            self._start += chunk[:_SNIFF_BYTES]
-            if _FOLDED_JSON_START.match(self._start):
-                self._folded_json = True
-                # Lines that were given out before the form was clear held only its opening brackets.
-                self._pending = self._start[: -len(chunk[:_SNIFF_BYTES])]
-        data = self._pending + chunk
+        data = self._pending + chunk.replace(b"\0", b"").replace(b"\r", b"\n")
+        if self._folded_json is None:
+            if not data.strip(_JSON_FRAME) and len(data) < MAX_LINE_BYTES:
+                self._pending = data
+                return b""
+            self._folded_json = _FOLDED_JSON_START.match(data) is not None
         if self._folded_json:
             return _clean(self._unfold_json(data))
         end = data.rfind(b"\n") + 1
@@ -49,17 +47,23 @@ class LineBuffer:
     def flush(self) -> bytes:
         """Give up waiting for the last line's end."""
         rest, self._pending = _clean(self._pending), b""
-        return rest + b"\n" if rest else b""
+        return b"" if not rest or self._is_frame(rest) else rest + b"\n"
+
+    def _is_frame(self, text: bytes) -> bool:
+        return self._folded_json is not False and not text.strip(_JSON_FRAME)
 
     def _unfold_json(self, data: bytes) -> bytes:
         """`dmesg --json` and `journalctl -o json-pretty` spread a record over lines: put each on one."""
-        objects = list(_FLAT_JSON_OBJECT.finditer(data))
-        rest = data[objects[-1].end() :] if objects else data
-        lines = [found[0].replace(b"\n", b"") + b"\n" for found in objects]
-        if len(rest) > _MAX_JSON_OBJECT_BYTES:  # It only began like JSON.
-            self._folded_json, self._pending, self._start = False, b"", b"-" * _SNIFF_BYTES
-            return b"".join(lines) + self.feed(rest)
-        self._pending = rest
+        lines, end = [], 0
+        for found in _FLAT_JSON_OBJECT.finditer(data):
+            if not self._is_frame(between := data[end : found.start()]):
+                lines.append(between + b"\n")
+            lines.append(found[0].replace(b"\n", b"") + b"\n")
+            end = found.end()
+        self._pending = data[end:]
+        if len(self._pending) > _MAX_JSON_OBJECT_BYTES:  # It only began like JSON.
+            self._folded_json = False
+            lines.append(self.feed(b""))
         return b"".join(lines)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from releasecheck.evidence.kernel import KernelRecord
 from releasecheck.kernel.lines import split_long_line
-from releasecheck.kernel.signatures import NPU_DRIVERS
+from releasecheck.kernel.signatures import NEEDLES, NPU_DRIVERS
 
 _LEVELS = ("emerg", "alert", "crit", "err", "warn", "notice", "info", "debug")
+_JOURNAL_NOTES = ("-- cursor: ", "-- No entries", "-- Boot ", "-- Reboot", "-- Logs begin", "-- Journal ")
 
 _KMSG = re.compile(r"(\d{1,4}),\d+,(\d{1,18}),[^;\s]*;(.*)")
 _KMSG_PROPERTY = re.compile(r" [A-Z_]+=\S*$")
@@ -59,7 +60,7 @@ def parse_block(block: bytes) -> Iterator[KernelRecord]:
 
 def parse_line(line: str) -> KernelRecord | None:
     """None for a line that holds no message. A prefix that is not understood stays in the text."""
-    if not line.strip() or _KMSG_PROPERTY.match(line) or line.startswith("-- "):
+    if not line.strip() or _KMSG_PROPERTY.match(line) or line.startswith(_JOURNAL_NOTES):
         return None
     line = line.replace("\xa0", " ").strip()
     if line.startswith("{") and (record := _parse_json(line)):
@@ -95,26 +96,22 @@ def _parse_stamped(line: str) -> KernelRecord:
 
     # Syslog and terminal programs keep the kernel's own stamp, and a console may print it after a prompt.
     if from_kernel and uptime_s is None and (inner := _UPTIME.search(text)):
-        before, after = text[: inner.start()], text[inner.end() :]
-        text = after if _is_only_noise(before) else text
+        # What comes before it is noise, or a message that lost its newline.
+        if not any(needle in text[: inner.start()] for needle in NEEDLES):
+            text = text[inner.end() :]
         stamp, uptime_s = stamp or inner[1], float(inner[1])
     if not stamp and _SHELL_COMMAND.search(text):
         from_kernel = False
     return KernelRecord(_unescape(text).replace("#011", "\t"), level, uptime_s, stamp, from_kernel)
 
 
-def _is_only_noise(text: str) -> bool:
-    """A message that lost its newline is kept, together with the one that ran into it."""
-    return ": " not in text.rstrip()
-
-
 def _names_a_program(tagged: re.Match[str], syslog_stamp: bool) -> bool:
     """Kernel messages also begin with "word word: ", and taking one for a program's would hide a fault."""
-    if (
-        not tagged["host"]
-        or tagged["host"] in NPU_DRIVERS
-        or tagged["text"].startswith(("segf", "unhandled"))
-    ):
+    if not tagged["host"] or tagged["host"] in NPU_DRIVERS or tagged["tag"] in NPU_DRIVERS:
+        return False
+    if tagged["text"].startswith(("segfault at", "unhandled ", "Oops")):
+        return False
+    if _UPTIME.match(tagged["text"]):  # A program that passes a console's output on.
         return False
     return syslog_stamp or bool(tagged["pid"]) or tagged["tag"] == "unknown"
 

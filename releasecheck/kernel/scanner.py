@@ -104,8 +104,12 @@ class Scanner:
     def passes_over(self, record: KernelRecord) -> bool:
         """Whether this wording is of no interest, whatever device or process its numbers stand for."""
         text = record.text
-        fits = any(_regex(signature.pattern).search(text) for signature in signatures.SIGNATURES)
-        return not fits and self._match(record) is None
+        may_be_npu = any(needle in text for needle in signatures.NPU_NEEDLES)
+        for signature in signatures.SIGNATURES:
+            is_tried = may_be_npu or any(needle in text for needle in signature.needles)
+            if is_tried and _regex(signature.pattern).search(text):
+                return False
+        return self._match_built_in(record) is None
 
     def _continues_event(self, line: _Line) -> bool:
         event = self._open_events.get((line.event, line.fault.fatal))

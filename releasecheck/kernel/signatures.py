@@ -79,9 +79,9 @@ _UNNAMED, _MACHINE, _BACKEND = Scope.NPU_OR_UNNAMED, Scope.MACHINE, Scope.BACKEN
 # fmt: off
 EVENTS: tuple[tuple[Signature, ...], ...] = (
     (
-        Signature(*_TDR, r"TDR timeout detected|Device isn\S{1,6}t making progress\S* Count",
+        Signature(*_TDR, r"TDR timeout detected|Device isn.{1,6}t making progress.{0,4} Count",
                   _UNNAMED, ("TDR", "making progress")),
-        Signature(*_TDR, r"Device isn\S{1,6}t making progress", _UNNAMED, ("making progress",)),
+        Signature(*_TDR, r"Device isn.{1,6}t making progress", _UNNAMED, ("making progress",)),
         Signature(*_TDR, r"Firmware timeout state capture", _UNNAMED, ("state capture",), repeats=True),
     ),
     (

@@ -1,7 +1,6 @@
 """Scan any amount of log in bounded memory, parsing only the lines that may matter."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from releasecheck.evidence.kernel import KernelRecord
 from releasecheck.kernel.records import parse_block
@@ -10,8 +9,9 @@ from releasecheck.kernel.signatures import NEEDLES
 
 MAX_FAULTS_PER_KIND = 100
 """By kind, so that a storm of one fault cannot crowd out another."""
-_MAX_DULL_SHAPES = 4096
-_MAX_SHAPE_BYTES = 1024
+_MAX_DULL_SHAPES = 16384
+_MAX_SHAPE_BYTES = 512
+_DIGITS = b"0123456789abcdef"
 _NEEDLES = tuple(needle.encode() for needle in NEEDLES)
 
 
@@ -34,22 +34,30 @@ class Tally:
 
     def add(self, block: bytes) -> None:
         """Take whole lines from a LineBuffer."""
-        rules = self.scanner.rules
-        if self._room or rules.fail:  # A site's pattern has no needle, and may tell numbers apart.
+        if (
+            self._room or self.scanner.rules.fail
+        ):  # A site's pattern has no needle, and may tell numbers apart.
             for record in parse_block(block):
                 self._add_record(record)
             return
-        for line in _lines_with_a_needle(block):
-            # A chatty driver repeats a few messages with other numbers: judge each wording once.
-            shape = line.translate(None, b"0123456789")
-            if shape in self._dull_shapes:
+        # A log repeats a few wordings with other numbers. Each is judged once, and skipped if it was dull.
+        dull = self._dull_shapes
+        shapes = block.translate(None, _DIGITS).split(b"\n")
+        if dull.issuperset(shapes):
+            return
+        fresh = [pair for pair in zip(block.split(b"\n"), shapes, strict=True) if pair[1] not in dull]
+        suspects = _lines_with_a_needle(b"\n".join([line for line, _ in fresh]))
+        for line, shape in fresh:
+            if line in suspects and (shape in dull or not self._add_suspect(line)):
                 continue
-            records = list(parse_block(line))
-            faults = [self._add_record(record) for record in records]
-            if any(faults) or rules.ignore or len(shape) > _MAX_SHAPE_BYTES:
-                continue
-            if len(self._dull_shapes) < _MAX_DULL_SHAPES and all(map(self.scanner.passes_over, records)):
-                self._dull_shapes.add(shape)
+            if len(dull) < _MAX_DULL_SHAPES and len(shape) <= _MAX_SHAPE_BYTES:
+                dull.add(shape)
+
+    def _add_suspect(self, line: bytes) -> bool:
+        """Gives whether the line turned out to be dull."""
+        records = list(parse_block(line))
+        faults = [self._add_record(record) for record in records]
+        return not any(faults) and all(map(self.scanner.passes_over, records))
 
     def _add_record(self, record: KernelRecord) -> Fault | None:
         fault = self.scanner.feed(record)
@@ -64,13 +72,13 @@ class Tally:
         return fault
 
 
-def _lines_with_a_needle(block: bytes) -> Iterator[bytes]:
-    spans: dict[int, int] = {}
+def _lines_with_a_needle(block: bytes) -> set[bytes]:
+    lines = set()
     for needle in _NEEDLES:
         at = block.find(needle)
         while at >= 0:
             end = block.find(b"\n", at)
             end = len(block) if end < 0 else end
-            spans[block.rfind(b"\n", 0, at) + 1] = end
+            lines.add(block[block.rfind(b"\n", 0, at) + 1 : end])
             at = block.find(needle, end)
-    return (block[start:end] for start, end in sorted(spans.items()))
+    return lines

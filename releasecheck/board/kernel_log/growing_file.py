@@ -45,6 +45,7 @@ class _OpenFile:
 
 class GrowingFile(Source):
     lag_s = 0.05  # A line takes 11 ms at 115200 baud, and a USB adapter holds it for up to 16 ms.
+    begins_at_boot = False
 
     def __init__(self, path: str) -> None:
         super().__init__()

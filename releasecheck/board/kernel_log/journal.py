@@ -52,7 +52,8 @@ class Journal(Source):
         if records < _FLOOD_RECORDS:
             return
         # Only a flood makes journald fall behind, and it says so under its own name, which -k leaves out.
-        own_notes = ["journalctl", "-q", "--no-pager", "--after-cursor", cursor, "-t", "systemd-journald"]
+        # Not --after-cursor: that skips a record when the cursor's own does not match the filter.
+        own_notes = ["journalctl", "-q", "--no-pager", "--cursor", cursor, "-t", "systemd-journald"]
         if [block for block in printed_lines(own_notes, _REMEDY) if _MISSED.search(block)]:
             self.losses.append("journald missed kernel messages (boot with a larger log_buf_len)")
 

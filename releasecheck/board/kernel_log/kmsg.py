@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from releasecheck.board.kernel_log.source import ACCESS_REMEDY, LogUnreadable, Source
 
@@ -13,7 +14,11 @@ _RECORDS_PER_BLOCK = 256
 _CATCH_UP_S = 10.0
 
 
-def is_kmsg(status: os.stat_result) -> bool:
+def is_kmsg(path: str) -> bool:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return False
     return stat.S_ISCHR(status.st_mode) and status.st_rdev == os.makedev(1, 11)
 
 
@@ -49,14 +54,13 @@ class Kmsg(Source):
             self._fd = None
 
     def _open(self) -> int:
+        if not is_kmsg(self._path):  # Containers have nothing there, a link to the console, or a plain file.
+            raise LogUnreadable(f"there is no log device at {self._path} (in a container, pass it in)")
         try:
-            # Containers put a link to the console, or a plain file, in its place.
-            if not is_kmsg(os.stat(self._path)):  # noqa: PTH116
-                raise LogUnreadable(f"{self._path} is not the kernel's log device")
             return os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
         except OSError as error:
-            remedy = ACCESS_REMEDY if isinstance(error, PermissionError) else "in a container, pass it in"
-            raise LogUnreadable(f"{self._path} cannot be opened: {error.strerror} ({remedy})") from error
+            reason = f"{self._path} cannot be opened: {error.strerror} ({ACCESS_REMEDY})"
+            raise LogUnreadable(reason) from error
 
     def _records(self, fd: int) -> Iterator[bytes]:
         while True:

@@ -79,7 +79,9 @@ def _scan(chunks: Iterator[bytes], name: str, rules: Rules) -> Tally:
 
     def add(block: bytes) -> bool:
         tally.add(block)
-        return recognised or looks_like_kernel_log(block) or any(fault.fatal for fault in tally.faults)
+        return (
+            recognised or looks_like_kernel_log(block) or any(record.from_kernel for record in tally.records)
+        )
 
     for chunk in chunks:
         if not head:

@@ -17,6 +17,8 @@ class Source:
 
     name = "none"
     lag_s = 0.0
+    begins_at_boot = True
+    """Whether its first good reading, however late it comes, holds records from before the run."""
 
     def __init__(self) -> None:
         self.losses: list[str] = []

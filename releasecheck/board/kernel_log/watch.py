@@ -1,8 +1,5 @@
 """Cut the live kernel log into windows."""
 
-from contextlib import suppress
-from pathlib import Path
-
 from releasecheck.board.kernel_log.dmesg import Dmesg
 from releasecheck.board.kernel_log.growing_file import GrowingFile
 from releasecheck.board.kernel_log.journal import Journal
@@ -35,6 +32,7 @@ class KernelWatch:
         self.lag_s = self._source.lag_s
         self.history = KernelWindow(tuple(self.past.records), self.unreadable)
         self._has_no_source = choice == "auto" and self.unreadable is not None
+        self._past_is_unread = self.unreadable is not None and self._source.begins_at_boot
 
     @property
     def npu_addresses(self) -> tuple[str, ...]:
@@ -44,9 +42,10 @@ class KernelWatch:
     def take(self) -> KernelWindow:
         """The records since the last take."""
         tdrs_before = self._scanner.tdr_count
+        if self._past_is_unread:
+            return KernelWindow((), self._retry(), tdrs_before)
         tally = Tally(self._scanner, MAX_ORDINARY_RECORDS)
-        if not self._has_no_source:
-            self.unreadable = _read(self._source, tally)
+        self.unreadable = _read(self._source, tally)
         doubts = [self.unreadable] if self.unreadable else self._source.losses[:1]
         self._source.losses.clear()
         if omitted := tally.omitted(fatal=True):
@@ -55,6 +54,15 @@ class KernelWatch:
 
     def close(self) -> None:
         self._source.close()
+
+    def _retry(self) -> str:
+        """A late first reading mixes old records with new ones, so none of them can be laid on the run."""
+        reason = self.unreadable
+        if not self._has_no_source:
+            self.unreadable = _read(self._source, Tally(self._scanner))
+            self._past_is_unread = self.unreadable is not None
+            self._scanner.begin_run()
+        return self.unreadable or f"the log could not be read until now: {reason}"
 
     def _open(self, choice: str, rules: Rules) -> tuple[Source, Tally]:
         """The first source that can be read, and its past. One that was named is kept in any case."""
@@ -77,10 +85,7 @@ def _candidates(choice: str) -> list[Source]:
         return live
     if named := [source for source in (*live, Source()) if source.name == choice]:
         return named
-    with suppress(OSError):
-        if is_kmsg(Path(choice).stat()):
-            return [Kmsg(choice)]
-    return [GrowingFile(choice)]
+    return [Kmsg(choice) if is_kmsg(choice) else GrowingFile(choice)]
 
 
 def _read(source: Source, tally: Tally) -> str | None:
