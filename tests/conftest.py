@@ -1,9 +1,14 @@
 """The rules of the whole suite, and the fixtures that several folders share."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from scripts.devtools.downloads import BUNDLE_RUNTIME, bundled_wheels
+from scripts.devtools.steps import CHECKOUT, locked, run
+from tests.programs import find_download
 
 # No deadline: how long an example takes on a busy machine says nothing about the code.
 settings.register_profile(
@@ -23,6 +28,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out unless --slow is given")
+    # A job started in the background ignores SIGINT, and so would the commands whose Ctrl-C is tested.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook
@@ -52,3 +59,16 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_a_skip_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    """The one-file build of this checkout. The first worker that needs it builds it for all."""
+    find_download(BUNDLE_RUNTIME)
+    find_download(bundled_wheels())
+    own = tmp_path_factory.getbasetemp()
+    path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "releasecheck"
+    with locked(path.with_suffix(".lock")):
+        if not path.exists():
+            run(CHECKOUT / "scripts/bundle", path)
+    return path

@@ -51,8 +51,9 @@ def install_project(name: str, folder: Path) -> None:
         raise SetupError(f"{PYPROJECT}: {error}") from error
     extras = ",".join(settings["project"]["optional-dependencies"])
     tools = settings["dependency-groups"]["dev"] if name == "test" else []
+    from_what_is_here = ["--isolated", "--no-index", "--no-build-isolation"]
     try:
-        pip_install(folder, "--no-index", "--no-build-isolation", "-e", f"{CHECKOUT}[{extras}]", *tools)
+        pip_install(folder, *from_what_is_here, "-e", f"{CHECKOUT}[{extras}]", *tools)
     except SetupError as error:
         raise SetupError(
             f"{error}\nIf the dependencies in pyproject.toml changed, run scripts/lock."
