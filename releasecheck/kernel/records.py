@@ -32,7 +32,7 @@ _SHELL_COMMAND = re.compile(r"(?:^|[#$] |\| ?)(?:sudo )?(?:[ez]?grep|rg|awk|echo
 
 # Anything that only a kernel log is likely to hold: a printer's prefix, or a line in a driver's style.
 _KERNEL_LINE = re.compile(
-    rb"^(?:[^\n]{0,80}(?:\bkernel: |\[ *\d+\.\d{6}[] ]|[\w-] [0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d: )"
+    rb"^(?:[^\n]{0,80}(?:\bkernel: |\[[ +]*\d+\.\d{6}[] ]|[\w-] [0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d: )"
     rb"|\d+,\d+,\d+,[-c+][^;\n]*;|<\d>|kern *:\w+ *: |\[\w+ \w+ +\d+ \d\d:\d\d:\d\d \d{4}\] "
     rb"|\[\w{3}\d\d \d\d:\d\d\] |\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d,\d{6}[+-]"
     rb'|\{[^\n]*(?:"_TRANSPORT" ?: ?"kernel"|"SYSLOG_IDENTIFIER" ?: ?"kernel"|"pri": *\d)'
