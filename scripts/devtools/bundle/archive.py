@@ -32,6 +32,7 @@ def write(tree: Path, out: Path) -> None:
         "MACHINE": platform.machine(),
         "FILES": len(sizes),
         "UNPACKED_KB": sum(size // (PAGE_KB * 1024) + 1 for size in sizes) * PAGE_KB,
+        "TAR_BYTES": packed.tell(),
         "PAYLOAD_LINE": header.count("\n") + 1,
     }
     for name, value in facts.items():

@@ -6,6 +6,7 @@ machine=@MACHINE@
 files=@FILES@
 unpacked_kb=@UNPACKED_KB@
 payload_line=@PAYLOAD_LINE@
+tar_bytes=@TAR_BYTES@
 
 # 3 is the gate's "unknown". 1 would say that the board failed.
 give_up() {
@@ -87,7 +88,8 @@ private=releasecheck-$(id -u)
 reasons=
 
 if ! in_first_place_that_works reuse; then
-    error=$({ payload | gzip -t; } 2>&1) || give_up "$0 is damaged or cut short; copy it again (${error##*: })"
+    # Any complaint of gzip's spoils the count. busybox's `gzip -t` would need /dev/null.
+    [ "$({ payload | gzip -dc | wc -c; } 2>&1)" = "$tar_bytes" ] || give_up "$0 is damaged or cut short; copy it again"
     in_first_place_that_works unpack || give_up "found no place to unpack into.$reasons
 Set TMPDIR to a folder that is writable, lets programs run and has $((unpacked_kb / 1024 + 1)) MB free."
 fi

@@ -52,7 +52,7 @@ def copy_needed(runtime: Path, tree: Path) -> list[Path]:
     # Wheels come stripped; in conda-forge's binaries, debug data is three quarters of the size.
     run(
         toolchain / "bin/strip",
-        "--strip-debug",
+        "--strip-unneeded",
         *(b for b in binaries if not b.is_relative_to(tree / PACKAGES)),
     )
     for binary in binaries:

@@ -12,7 +12,7 @@ PACKAGES = STANDARD_LIBRARY / "site-packages"
 
 # What a gate and its rows have no use for. readline is also under the GPL.
 LEFT_OUT = [
-    *("__pycache__", "site-packages", "config-*", "ensurepip", "venv", "lib2to3", "pydoc_data"),
+    *("__pycache__", "site-packages", "config-*", "ensurepip", "venv", "lib2to3", "pydoc_data", "*.orig"),
     *("test", "_test*", "_ctypes_test*", "_xx*", "xx*"),
     *("idlelib", "tkinter", "_tkinter*", "turtle*", "curses", "_curses*", "readline*"),
     *("sqlite3", "_sqlite3*", "dbm", "nis.*", "crypt.py", "_crypt.*"),
@@ -52,8 +52,14 @@ def compile_bytecode(runtime: Path, tree: Path) -> None:
     """The board never compiles. Packages keep their source, for tracebacks and for pyudev's LGPL."""
     compileall = [str(runtime / "bin" / "python"), "-I", "-m", "compileall", "-q", "-j0", "-s", str(tree)]
     compileall += ["--invalidation-mode", "unchecked-hash"]
+
+    # Pygments does not: it is large, and comes only because rich imports it.
+    pygments = tree / PACKAGES / "pygments"
+    standard = [
+        path for path in (tree / STANDARD_LIBRARY).rglob("*.py") if tree / PACKAGES not in path.parents
+    ]
+    bytecode_only = [*standard, *pygments.rglob("*.py")]
+    run(*compileall, "-b", *bytecode_only)
+    for source in bytecode_only:
+        source.unlink()
     run(*compileall, tree / PACKAGES)
-    run(*compileall, "-b", "-x", "/site-packages/", tree / STANDARD_LIBRARY)
-    for source in list((tree / STANDARD_LIBRARY).rglob("*.py")):
-        if not source.is_relative_to(tree / PACKAGES):
-            source.unlink()
