@@ -41,6 +41,11 @@ unpack_or_explain() (
         printf '%s' "$1"
         exit 1
     }
+    cannot_write() {
+        error=$(echo "$1" | { read -r first_line && echo "$first_line"; })
+        refuse "cannot write there (${error##*: })"
+    }
+    # df does not work without /proc. A full disk then shows when a write fails.
     refuse_if_full() {
         free_kb=$(df -Pk "$1" 2>&1 | { read -r _ && read -r _ _ _ free _ && echo "$free"; })
         case $free_kb in '' | *[!0-9]*) return ;; esac
@@ -50,21 +55,20 @@ unpack_or_explain() (
     [ -d "${1%/*}" ] || refuse "there is no such folder"
     # The loader splits its search path at these.
     case $1 in *[:\;\$]*) refuse "its name holds one of : ; \$" ;; esac
-    error=$(mkdir "$1" 2>&1) || [ -e "$1" ] || refuse "cannot write there (${error##*: })"
+    error=$(mkdir "$1" 2>&1) || [ -e "$1" ] || cannot_write "$error"
     is_ours "$1" || refuse "$1 is not a folder of this user"
-    staging=$(mktemp -d "$1/unpacking.XXXXXX" 2>&1) || refuse "cannot write there (${staging##*: })"
+    staging=$(mktemp -d "$1/unpacking.XXXXXX" 2>&1) || cannot_write "$staging"
     trap 'rm -rf "$staging"' EXIT
     trap 'exit 1' HUP INT TERM
 
-    : >"$staging/probe" && chmod 700 "$staging/probe" || exit
-    error=$("$staging/probe" 2>&1) || refuse "programs cannot run from it (mounted noexec?)"
-    if [ -e "$tree" ] && ! is_whole "$tree"; then rm -rf "$tree"; fi
+    if [ -e "$tree" ]; then
+        is_whole "$tree" || rm -rf "$tree"
+    fi
     refuse_if_full "$1"
-    mkdir "$staging/$build" || exit
-    error=$({ payload | gzip -dc | tar -xof - -C "$staging/$build"; } 2>&1) || {
-        error=$(echo "$error" | tail -n 1)
-        refuse "unpacking failed (${error##*: })"
-    }
+    error=$({ echo '#!/bin/sh' >"$staging/probe" && chmod 700 "$staging/probe"; } 2>&1) || cannot_write "$error"
+    error=$("$staging/probe" 2>&1) || refuse "programs cannot run from it (mounted noexec?)"
+    error=$({ mkdir "$staging/$build" && payload | gzip -dc | tar -xof - -C "$staging/$build"; } 2>&1) ||
+        cannot_write "$error"
     # One rename makes it visible. When two runs race, the loser's rename fails and it uses the winner's tree.
     error=$(mv "$staging/$build" "$1/" 2>&1) || is_whole "$tree" || refuse "$error"
 )
@@ -80,7 +84,7 @@ in_first_place_that_works() {
     return 1
 }
 
-for tool in chmod dirname find gzip id mkdir mktemp mv rm tail tar uname wc; do
+for tool in cat chmod dirname find gzip id mkdir mktemp mv rm tail tar uname wc; do
     error=$(command -v "$tool") || give_up "this file needs the program $tool, which is not on PATH"
 done
 [ "$(uname -m)" = "$machine" ] || give_up "this file was built for $machine, and this machine is $(uname -m)"
