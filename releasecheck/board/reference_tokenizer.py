@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from releasecheck.errors import UsageError
-from releasecheck.text import VocabMasks
 
 MAX_FILE_BYTES = 256 * 2**20  # The largest vocabularies in use take some 35 MB.
 
@@ -24,17 +23,13 @@ class ReferenceTokenizer:
     def decode(self, ids: list[int]) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=False))
 
-    def piece(self, token_id: int) -> str:
-        """One token's text in the middle of a reply. Decoded alone, it could lose its leading space."""
-        anchor, lead = self._anchor
-        text = self.decode([*anchor, token_id])
-        return text[len(lead) :] if text.startswith(lead) else self.decode([token_id])
-
     def pieces(self, text: str) -> list[str]:
-        """`text` cut into its tokens. Tokens that share a character come as one piece."""
+        """`text` cut into its tokens, for the vocabulary masks. Those of one character are one piece."""
         pieces: list[str] = []
         pending: list[int] = []
-        anchor, lead = self._anchor
+        # Decoded alone, a token could lose its leading space.
+        anchor = self.encode("a")
+        lead = self.decode(anchor)
         for token_id in self.encode(text):
             pending.append(token_id)
             piece = self.decode(anchor + pending)[len(lead) :]
@@ -42,17 +37,6 @@ class ReferenceTokenizer:
                 pieces.append(piece)
                 pending = []
         return [*pieces, self.decode(pending)] if pending else pieces
-
-    @functools.cached_property
-    def masks(self) -> VocabMasks:
-        """The masks of the whole vocabulary, by this tokenizer's ids."""
-        size = max(self._tokenizer.get_vocab().values(), default=-1) + 1
-        return VocabMasks.from_tokens(map(self.piece, range(size)))
-
-    @functools.cached_property
-    def _anchor(self) -> tuple[list[int], str]:
-        ids = self.encode("a")
-        return ids, self.decode(ids)
 
 
 @functools.cache

@@ -103,6 +103,13 @@ class Exchange:
     def reply(self) -> Reply:
         return read_reply(self.body, streamed=self.request.streamed)
 
+    @property
+    def at_cap(self) -> bool:
+        """Whether max_tokens ended the reply. Some backends say `stop` there, so the count decides too."""
+        cap = self.request.fields.get("max_tokens")
+        counted = isinstance(cap, int) and (self.reply.usage.completion_tokens or 0) >= cap - 1
+        return counted or self.reply.finish_reason == "length"
+
     @cached_property
     def json(self) -> Any:
         """The body as JSON, or None."""

@@ -21,6 +21,10 @@ CONTINUATION_BYTES = frozenset(range(0x80, 0xC0))
 MIN_WITNESSES = 3
 """So many characters must be lost, with none kept, before their class or byte is blamed."""
 MAX_SUSPECTS = 4
+CONTROL = "one two three"
+"""The easy twin of a probe. It is ASCII, so a cap cannot cut one of its characters."""
+CONTROL_TOKENS = 16
+_SPARE_TOKENS = CONTROL_TOKENS - 4  # What a model that passed the control can have added to it.
 
 # Common Chinese characters. Each continuation byte, and each lead from E4 to E9, is in four of them or more.
 _WITNESSES = (
@@ -35,6 +39,12 @@ _MOST_CHARS = 1000  # Far beyond any probe's cap; aligning texts takes quadratic
 def copy_turns(text: str) -> list[str]:
     """The turns, the user's first, that make even a 135M model copy `text`: it is shown how, twice."""
     return [_PREAMBLE, "hello", text, text, text]
+
+
+def copy_cap(text: str) -> int:
+    """A token cap that a copy stays under, even if the vocabulary spells each character byte by byte."""
+    ascii_tokens = len(re.findall(" ?[a-z]+|[ -~]", text))
+    return ascii_tokens + len("".join(_non_ascii(text)).encode()) + _SPARE_TOKENS
 
 
 @dataclass(frozen=True)
@@ -106,11 +116,15 @@ def _damage(copies: Sequence[Copy]) -> Iterator[str]:
     tried = [copy for copy in copies if copy.attempted]
     replaced = [char for copy in tried for char in copy.replaced]
     fate = "became U+FFFD" if replaced else "was lost"
-    for length, chars in _lost_classes(tried):
-        yield f"every {length}-byte character {fate} ({_listed(chars)})"
-    if guilty := guilty_bytes(tried):
-        chars = [char for copy in tried for char in copy.lost if set(guilty) & set(char.encode())]
-        yield f"every character that holds byte {name_bytes(guilty)} {fate} ({_listed(chars)})"
+    guilty = guilty_bytes(tried)
+    holders = [char for copy in tried for char in copy.lost if set(guilty) & set(char.encode())]
+    # All emoji share 0x9F. The byte is the better name only if it takes characters of another length too.
+    if len(set(map(_length, holders))) < 2:
+        for length, chars in _lost_classes(tried):
+            yield f"every {length}-byte character {fate} ({_listed(chars)})"
+    if guilty:
+        common = [byte for byte in guilty if all(byte in char.encode() for char in holders)]
+        yield f"every character that holds byte {name_bytes(common or guilty)} {fate} ({_listed(holders)})"
     if replaced:
         yield f"U+FFFD came back in place of {_listed(replaced)} ({replaced[0].encode().hex(' ').upper()})"
     if len(copies) > 1 and all(_stops_at_non_ascii(copy) for copy in copies):

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
-GOOD_START = 10
+GOOD_START = 5
 """After so many numbers in a row, the model has shown that it can count."""
 
 _NUMBER = re.compile(r"(?<![0-9])[0-9]{1,9}+(?![0-9])")
@@ -15,10 +16,9 @@ _SIGN_OFF = re.compile(
 )
 _WORD = re.compile(r"[^\W\d_]+")
 _PLAIN_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """all and are can continue count counting etc for from have here if is it know let like list long me
-        more need number numbers of on please so stop that the there this to up want way will with would you""",
+    _WORD.findall(
+        "all and are can continue count counting etc for from have here if is it know let like list long me "
+        "more need number numbers of on please so stop that the there this to up want way will with would you"
     )
 )
 
@@ -73,6 +73,11 @@ def follow_count(text: str, *, cut: bool) -> Count:
             break
         slip, index = numbers[index + 1].start(), at
     return Count(index - first + 1, values[index], numbers[index].end(), slip, broken)
+
+
+def numbers_ascend(text: str) -> bool:
+    """Whether each number is one more than the last, as in "Number 1. Number 2."."""
+    return all(int(later) == int(earlier) + 1 for earlier, later in pairwise(_NUMBER.findall(text)))
 
 
 def _ends_well(rest: str, following: int, cut: bool) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from releasecheck.text import characters, markup, runs
-from releasecheck.text.loops import Tokens, find_loop
-from releasecheck.text.sample import Finding, Sample, quote
+from releasecheck.text.loops import Tokens, describe_loop, find_loop
+from releasecheck.text.sample import Finding, Sample
 
 __all__ = ["Finding", "find_garbage"]
 
@@ -52,4 +52,4 @@ def _phrase_loops(sample: Sample) -> Iterator[Finding]:
         return
     offset = sum(map(len, tokens.texts[: loop.start]))
     if not sample.in_code(offset) and not sample.is_echo((loop.unit * 2).strip()):
-        yield Finding("loop", f"{quote(loop.unit.strip(), 40)} {loop.repeats} times in a row", False, offset)
+        yield Finding("loop", describe_loop(tokens, loop, f"about token {loop.start + 1}"), False, offset)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from releasecheck.text.masks import VocabMasks
+from releasecheck.text.sample import quote
 
 MIN_REPEATS = 3
 MIN_LOOP_TOKENS = 12
@@ -35,6 +36,12 @@ class Tokens:
         """Without a stream either, words, numbers and marks stand in for tokens."""
         return cls.from_pieces(_PIECE.findall(text))
 
+    @classmethod
+    def best(cls, text: str, *candidates: Sequence[str] | None) -> Self:
+        """From the first list of pieces that spells `text`: a reference tokenizer's, say, then a stream's."""
+        pieces = next((pieces for pieces in candidates if pieces and "".join(pieces) == text), None)
+        return cls.from_pieces(pieces) if pieces and len(pieces) > 1 else cls.from_text(text)
+
     def index_at(self, offset: int) -> int:
         """The index of the token that holds the character at `offset`, or the count if none does."""
         for index, text in enumerate(self.texts):
@@ -46,12 +53,11 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Loop:
-    """`unit` comes `repeats` times in a row. It first comes at token `start`, and again at token `again`."""
+    """`unit` comes `repeats` times in a row. It first comes at the token with index `start`."""
 
     unit: str
     repeats: int
     start: int
-    again: int
 
 
 def find_loop(tokens: Tokens, *, counting: bool = False) -> Loop | None:
@@ -65,11 +71,11 @@ def find_loop(tokens: Tokens, *, counting: bool = False) -> Loop | None:
         for start, period, length in _repetitions(symbols):
             unit = "".join(tokens.texts[places[start] : places[start + period]])
             if any(map(str.isalpha, unit)):
-                return Loop(unit, length // period, places[start], places[start + period])
+                return Loop(unit, length // period, places[start])
     for start, period, length in _repetitions(tokens.texts):
         unit = "".join(tokens.texts[start : start + period])
         if any(map(str.isalnum, unit)):  # Marks alone are a rule or a table.
-            return Loop(unit, length // period, start, start + period)
+            return Loop(unit, length // period, start)
     return None
 
 
@@ -81,6 +87,13 @@ def last_sentence(tokens: Tokens, before: int) -> str | None:
         if any(map(str.isalnum, sentence)):
             return sentence
     return None
+
+
+def describe_loop(tokens: Tokens, loop: Loop, place: str) -> str:
+    """The loop in words, rolled back to the last good sentence. `place` names the token where it began."""
+    sentence = last_sentence(tokens, loop.start)
+    after = f", after the last good sentence {quote(sentence, 80)}" if sentence else ""
+    return f"{quote(loop.unit.strip(), 40)} {loop.repeats} times in a row from {place}{after}"
 
 
 def _without_numbers(tokens: Tokens) -> tuple[list[int], list[str]]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from releasecheck.text.loops import Tokens
-from releasecheck.text.markup import THINK_CLOSE, THINK_OPEN
+from releasecheck.text.markup import THINK_CLOSE, THINK_OPEN, template_markup
+from releasecheck.text.sample import Sample, quote
 
 _LAST_WORD = re.compile(r"[^\W_]{1,40}\Z")
 
@@ -28,6 +29,19 @@ def split_thought(reasoning: str, content: str) -> Split:
         return Split("none", "", content.strip(), True)
     thought = thought.lstrip().removeprefix(THINK_OPEN)
     return Split("inline", thought, answer.strip(), bool(closed))
+
+
+def markup_left(reasoning: str, content: str, *, cut: bool) -> str | None:
+    """The template markup that a reply's parser should have taken out. One inline thought is legal."""
+    if reasoning.partition(THINK_CLOSE)[2].strip() and not content.strip():
+        return f"the answer is left in the reasoning, after {quote(THINK_CLOSE)}"
+    stray = next(template_markup(Sample(content, sent="", cut=cut, thinking=False)), None)
+    if stray:
+        return f"the content holds {stray.message}"
+    # Beside a reasoning field, no inline thought is legal. gpt-oss leaves its channels' names without tags.
+    tags = (THINK_OPEN, THINK_CLOSE) if reasoning.strip() else ()
+    tag = next((tag for tag in (*tags, "assistantfinal") if tag in content), None)
+    return tag and f"the content holds the template markup {quote(tag)}"
 
 
 def closed_mid_word(thought: Tokens, answer: str) -> str | None:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import releasecheck.text
 from releasecheck.text import spells
-from releasecheck.text.transcript import first_misspelling
+from releasecheck.text.transcript import Difference, compare_texts
 
 
 def obviously_spells(reference, text):
@@ -46,8 +46,26 @@ def test_only_a_run_stands_for_broken_bytes():
     assert not spells(b"a\xe6b", "a\ufffd")
 
 
-def test_the_place_of_a_misspelling_is_given_on_both_sides():
-    assert first_misspelling("é abc", "\ufffdé axc") == (3, 4)
+@pytest.mark.parametrize(
+    ("got", "cut", "kind"),
+    [
+        ("a 歯 b", False, "none"),
+        ("a \ufffd歯 b", False, "beside"),
+        ("a \ufffd b", False, "replaced"),
+        ("a  b", False, "other"),
+        ("a \ufffd", False, "other"),
+        ("a \ufffd", True, "none"),
+        ("", True, "other"),
+    ],
+)
+def test_how_two_versions_differ(got, cut, kind):
+    assert compare_texts("a 歯 b", got, cut=cut).kind == kind
+    assert compare_texts(got, "a 歯 b", cut=cut).kind == kind
+
+
+def test_a_difference_quotes_only_its_surroundings():
+    wanted, got = "x" * 99 + "abc" + "y" * 99, "x" * 99 + "ac" + "y" * 99
+    assert compare_texts(wanted, got) == Difference("other", "xxxxxxxabcyyyyyyyyyy", "xxxxxxxacyyyyyyyyyyy")
 
 
 @settings(derandomize=True, max_examples=1000, deadline=None)
