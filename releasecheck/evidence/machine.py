@@ -21,6 +21,7 @@ class Npu:
     """Whether the gate's own user may open it."""
     tdr_timeout_ms: int | None = None
     """0 if timeouts are switched off; None if the value cannot be read."""
+    autosuspend_ms: int | None = None
     has_tdr_parameter: bool = True
     """False for the amdxdna generations that restart a hung job without the usual log line."""
 

@@ -51,5 +51,6 @@ class Options:
     idle_s: float = 15.0
     config: str | None = None
     policy: Policy = field(default_factory=Policy)
+    self_test: bool = False
     simulated: str | None = None
     """For `demo`: the arguments that set up the simulated board, which may be none."""

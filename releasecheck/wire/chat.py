@@ -164,6 +164,7 @@ class _Builder:
                 count_at(usage, "completion_tokens"),
                 count_at(usage, "total_tokens"),
                 count_at(usage, "prompt_tokens_details", "cached_tokens"),
+                count_at(usage, "max_kv_token_capacity"),
             )
         elif self.usage.total_tokens is None:
             self.usage = replace(self.usage, completion_tokens=count_at(document, "timings", "predicted_n"))

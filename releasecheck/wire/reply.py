@@ -38,6 +38,8 @@ class Usage:
     completion_tokens: int | None = None
     total_tokens: int | None = None
     cached_tokens: int | None = None
+    context_tokens: int | None = None
+    """The size of the context, which FastFlowLM tells only here."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""Joins the engine to the console and the report files."""
+
+import sys
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from releasecheck import __version__
+from releasecheck.board.address import parse_address
+from releasecheck.cli.outputs import Outputs
+from releasecheck.engine.journal import Journal
+from releasecheck.engine.registry import load_rows
+from releasecheck.engine.run import Setting, run_gate
+from releasecheck.errors import UsageError
+from releasecheck.evidence.entries import RunStarted
+from releasecheck.evidence.options import Options
+from releasecheck.judge.plan import check_patterns
+from releasecheck.judge.row import Row
+from releasecheck.report import lines
+from releasecheck.report.console import Console
+from releasecheck.report.safe_text import printable
+
+
+def gate(options: Options, outputs: Outputs, *, record_path: str | None, key: str | None, root: Path) -> int:
+    rows = load_rows()
+    _refuse_mistakes(options, list(rows.values()))
+    with closing(Journal()) as journal, closing(Console.on(outputs.console_stream)) as console:
+        if record_path:
+            journal.keep_in(Path(record_path))
+        journal.add(RunStarted(tool_version=__version__, at=datetime.now(UTC), options=options))
+        if journal.record.damage:
+            raise UsageError(f"--record: cannot write {record_path}: {journal.record.damage}")
+        outputs.clear()
+        console.print([lines.heading(journal.record.started)])
+        setting = Setting(
+            key=key,
+            root=root,
+            on_result=lambda result: console.print(lines.result_lines(result)),
+            on_waiting=lambda place: _say_waiting(place, options),
+            on_progress=console.progress if console.shows_progress else None,
+        )
+        outcome = run_gate(journal, rows, setting)
+        console.close()
+        outcome = outputs.write(journal.record, outcome)
+        console.print(lines.closing_lines(outcome))
+        return outcome.exit_code
+
+
+def _refuse_mistakes(options: Options, rows: list[Row]) -> None:
+    """Everything that can be known to be wrong before the first request."""
+    check_patterns(rows, options)
+    if options.url:
+        parse_address(options.url)
+    if options.models and options.all_models:
+        raise UsageError("give --model or --all-models, not both")
+    if options.tokenizer:
+        from releasecheck.board.reference_tokenizer import load_reference
+
+        load_reference(options.tokenizer)
+
+
+def _say_waiting(place: str, options: Options) -> None:
+    notice = (
+        f"waiting up to {options.ready_wait_s:g} s for a chat server at {place}. "
+        "No board here? Try `releasecheck demo` or `releasecheck --self-test`."
+    )
+    Console(sys.stderr).print([printable(notice)])

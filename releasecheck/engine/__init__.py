@@ -1,0 +1,1 @@
+"""Chooses rows and models, runs them, and writes what happens to the journal."""

@@ -1,0 +1,56 @@
+"""The whole run's result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from releasecheck.evidence.record import Record
+from releasecheck.evidence.result import Outcome, Result, Status
+from releasecheck.judge.results import judge_check
+from releasecheck.judge.row import Row
+from releasecheck.judge.speed import speeds
+from releasecheck.judge.verdict import counted
+
+
+def judge_record(record: Record, rows: Mapping[str, Row]) -> Outcome:
+    return conclude(record, [judge_check(record, check, rows.get(check.row)) for check in record.checks])
+
+
+def conclude(record: Record, results: Sequence[Result]) -> Outcome:
+    trouble = record.damage or (record.ended.trouble if record.ended else "the run never finished")
+    outcome, measured = tally(results, trouble), speeds(record)
+    notes = list(_notes(record, results))
+    if trouble and outcome.status is Status.FAIL:
+        notes.append(trouble)
+    if outcome.status is Status.PASS and not measured:
+        notes.append("no chat request was sent")
+    return replace(outcome, speeds=measured, notes=tuple(notes))
+
+
+def tally(results: Sequence[Result], trouble: str | None = None) -> Outcome:
+    ran = [result for result in results if result.status is not Status.SKIP]
+    failures = sum(result.status is Status.FAIL for result in ran)
+    unknowns = sum(result.status is Status.UNKNOWN for result in ran)
+    if failures:
+        status, summary = Status.FAIL, f"{failures} of {len(ran)} checks failed"
+    elif trouble:
+        status, summary = Status.UNKNOWN, trouble
+    elif unknowns:
+        status, summary = Status.UNKNOWN, f"{unknowns} of {len(ran)} checks could not be decided"
+    elif not ran:
+        status, summary = Status.UNKNOWN, "no check ran"
+    else:
+        status, summary = Status.PASS, f"{len(ran)} checks, no failures"
+    return Outcome(status=status, summary=summary, results=tuple(results))
+
+
+def _notes(record: Record, results: Sequence[Result]) -> Iterator[str]:
+    if record.options.simulated is not None:
+        yield "SIMULATED board: this says nothing about any real one"
+    if names := [result.name for result in results if result.hardware and result.status is Status.SKIP]:
+        yield f"hardware rows skipped: {', '.join(names)}"
+    if record.options.kernel_log == "none":
+        yield "the kernel log was not read (--kernel-log none): judged on the wire alone"
+    if waived := [result.name for result in results if result.status is Status.WAIVED]:
+        yield f"{counted(len(waived), 'failure')} waived: {', '.join(waived)}"
+    if record.resumed:
+        yield "the run was resumed: the kernel log was not watched in between"

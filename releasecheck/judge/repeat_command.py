@@ -1,0 +1,47 @@
+"""The command that sends a failing row's requests again."""
+
+import shlex
+
+from releasecheck.evidence.options import Options
+from releasecheck.evidence.result import Check
+from releasecheck.judge.row import Row
+
+_FLAGS = {
+    "device": "--device",
+    "hardware": "--hardware",
+    "timeout_s": "--timeout",
+    "ready_wait_s": "--ready-wait",
+    "tokenizer": "--tokenizer",
+    "repeat": "--repeat",
+    "idle_s": "--idle",
+    "config": "--config",
+}
+# `demo` sets these itself.
+_BOARD_FLAGS = {"url": "--url", "kernel_log": "--kernel-log", "settle_s": "--settle"}
+
+
+def repeat_command(options: Options, check: Check, row: Row | None) -> str:
+    simulated = options.simulated is not None
+    words = ["releasecheck", "demo" if simulated else "run", *shlex.split(options.simulated or "")]
+    words += ["--profile", options.profile, "--seed", str(options.seed)]
+    defaults = Options()
+    for name, flag in (_FLAGS if simulated else _BOARD_FLAGS | _FLAGS).items():
+        if (value := getattr(options, name)) != getattr(defaults, name):
+            words += [flag, f"{value:g}" if isinstance(value, float) else str(value)]
+    if options.soak_s:
+        words += ["--soak", f"{options.soak_s:g}s"]
+    elif options.soak_requests != defaults.soak_requests:
+        words += ["--soak", str(options.soak_requests)]
+
+    if check.model:
+        words += ["--model", check.model.id, "--row", check.name.split("[", 1)[0], "--row", "kernel-log"]
+        return shlex.join(words)
+    words += [word for model in options.models for word in ("--model", model)]
+    words += ["--all-models"] if options.all_models else []
+    if row and row.scope == "run":
+        # Only the same traffic can bring a kernel fault back.
+        words += [word for pattern in options.rows for word in ("--row", pattern)]
+        words += [word for pattern in options.skips for word in ("--skip", pattern)]
+    else:
+        words += ["--row", check.name]
+    return shlex.join(words)
