@@ -1,0 +1,124 @@
+"""The simulated board's sysfs, /proc and kernel log, as files in a folder. The gate reads them with its real code."""
+
+import shutil
+import threading
+import time
+from pathlib import Path
+
+ADDRESS = "0000:c6:00.1"
+AUTOSUSPEND_S = 2.0
+_SERVER_PID, _SOCKET_INODE, _IRQ = 900, 4711, 112
+
+
+class Machine:
+    def __init__(self, root: Path, *, npu: bool) -> None:
+        self.root = root
+        self.kernel_log = root / "kern.log"
+        self.device = root / "sys/bus/pci/devices" / ADDRESS
+        self.node = root / "dev/accel/accel0"
+        self._has_npu = npu
+        self._booted = time.monotonic() - 60
+        self._lock = threading.Lock()
+        self._last_pid = 1000
+        self._npu_tokens = 0
+        self.write("proc/sys/kernel/hostname", "simulated-board")
+        self.write("proc/sys/kernel/osrelease", "6.17.0-simulated")
+        self.write("proc/sys/kernel/random/boot_id", "00000000-0000-4000-8000-000000000000")
+        self.write("proc/uptime", "60.00 50.00")
+        self.write("proc/cpuinfo", "flags : fpu" if npu else "flags : fpu hypervisor")
+        self.log("usb 1-1: new high-speed USB device number 2 using xhci_hcd")
+        if npu:
+            self._plug_in_npu()
+
+    def write(self, path: Path | str, text: object) -> None:
+        """Whole or not at all, as sysfs is."""
+        target = self.root / path
+        with self._lock:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (draft := self.root / "draft").write_text(f"{text}\n")
+            draft.replace(target)
+
+    def log(self, *lines: str) -> None:
+        with self._lock, self.kernel_log.open("a") as file:
+            file.writelines(f"[{time.monotonic() - self._booted:12.6f}] {line}\n" for line in lines)
+
+    def log_npu(self, *lines: str) -> None:
+        self.log(*(f"amdxdna {ADDRESS}: {line}" for line in lines))
+
+    def log_tdr(self) -> None:
+        self.log_npu(
+            "[drm] *ERROR* aie2_legacy_tdr_detect: TDR timeout detected",
+            "[drm] aie2_tdr_work_func: Device isn't making progress",
+        )
+
+    def bind(self, driver: str | None) -> None:
+        (self.device / "driver").unlink(missing_ok=True)
+        if driver:
+            (self.device / "driver").symlink_to(f"../../drivers/{driver}")
+        if driver != "amdxdna":
+            self.node.unlink()
+
+    def unplug_npu(self) -> None:
+        self._has_npu = False
+        shutil.rmtree(self.device)
+        self.node.unlink()
+
+    def start_process(self, name: str, *, on_npu: bool, port: int | None = None) -> "Process":
+        self._last_pid += 1
+        process = Process(self, self._last_pid, name, on_npu=on_npu)
+        if port:
+            process.open_file(f"socket:[{_SOCKET_INODE}]")
+            row = f"0: 0100007F:{port:04X} 00000000:0000 0A 0:0 0:0 0 0 0 {_SOCKET_INODE}"
+            self.write("proc/net/tcp", f"sl local_address rem_address st\n{row}")
+        return process
+
+    def npu_worked(self, tokens: int) -> None:
+        self._npu_tokens += tokens
+        if self._has_npu:
+            self.write(f"sys/kernel/irq/{_IRQ}/per_cpu_count", f"{self._npu_tokens * 30},17")
+            self.write(self.device / "power/runtime_active_time", 5000 + self._npu_tokens * 2)
+            self.write(self.device / "power/runtime_status", "active" if tokens else "suspended")
+
+    def _plug_in_npu(self) -> None:
+        attributes = {"vendor": "0x1022", "device": "0x17f0", "revision": "0x11", "fw_version": "1.1.2.65"}
+        attributes |= {f"msi_irqs/{_IRQ}": "msix", "accel/accel0/dev": "261:0"}
+        attributes |= {"power/autosuspend_delay_ms": f"{AUTOSUSPEND_S * 1000:.0f}"}
+        for name, value in attributes.items():
+            self.write(self.device / name, value)
+        self.write(self.node, "")
+        self.write("sys/module/amdxdna/version", "0.18.0")
+        self.write("sys/module/amdxdna/parameters/tdr_timeout_ms", 2000)
+        self.bind("amdxdna")
+        self.npu_worked(0)
+        self.log(f"[drm] Initialized amdxdna_accel_driver 0.18.0 for {ADDRESS} on minor 0")
+
+
+class Process:
+    def __init__(self, machine: Machine, pid: int, name: str, *, on_npu: bool) -> None:
+        self.pid, self.name, self.memory_kb, self.threads = pid, name, 900_000, 8
+        self.alive = True
+        self._machine, self._on_npu = machine, on_npu
+        self._folder = machine.root / "proc" / str(pid)
+        self._files = self._busy_ns = 0
+        (self._folder / "fd").mkdir(parents=True)
+        self.open_file("/dev/accel/accel0" if on_npu else "/dev/null")
+        self.worked(0)
+
+    def open_file(self, target: str) -> None:
+        (self._folder / "fd" / str(self._files)).symlink_to(target)
+        self._files += 1
+
+    def worked(self, npu_tokens: int) -> None:
+        if not self.alive:
+            return
+        self._busy_ns += npu_tokens * 1_400_000
+        status = {"Name": self.name, "State": "S (sleeping)", "PPid": _SERVER_PID, "Threads": self.threads}
+        status |= {"RssAnon": f"{self.memory_kb} kB", "VmSwap": "0 kB"}
+        self._machine.write(self._folder / "status", "\n".join(f"{k}:\t{v}" for k, v in status.items()))
+        if self._on_npu:
+            info = f"drm-client-id:\t{self.pid}\ndrm-engine-amdxdna_accel_driver:\t{self._busy_ns} ns"
+            self._machine.write(self._folder / "fdinfo/0", info)
+
+    def end(self) -> None:
+        self.alive = False
+        shutil.rmtree(self._folder, ignore_errors=True)
