@@ -8,6 +8,7 @@ import typer
 
 from releasecheck import __version__
 from releasecheck.cli.demo import demo
+from releasecheck.cli.judge import judge
 from releasecheck.cli.log import log
 from releasecheck.cli.rows import rows
 from releasecheck.cli.run import run
@@ -21,6 +22,7 @@ app.command()(run)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(demo)
 app.command()(rows)
 app.command()(log)
+app.command()(judge)
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -43,6 +43,8 @@ class Journal:
         self._crc = 0
         self._file: BinaryIO | None = None
         self._record: Record | None = None
+        self.owes_newline = False
+        """The saved record was cut between its last entry and that line's end."""
 
     @property
     def record(self) -> Record:
@@ -56,6 +58,7 @@ class Journal:
             if stat.S_ISREG(os.fstat(self._file.fileno()).st_mode):
                 self._file.truncate(after_bytes)
                 self._file.seek(after_bytes)
+                self._file.write(b"\n" * self.owes_newline)
                 _sync_folder(path.parent)
         except OSError as problem:
             raise UsageError(f"--record: cannot write {path}: {problem.strerror}") from None

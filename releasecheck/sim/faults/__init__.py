@@ -6,7 +6,7 @@ from releasecheck.errors import UsageError
 from releasecheck.sim.fault import Fault
 from releasecheck.sim.faults import device, lasting, protocol, text, traffic
 
-FAULTS = {
+FAULTS: dict[str, Fault] = {
     fault.name: fault for module in (device, text, protocol, traffic, lasting) for fault in module.FAULTS
 }
 

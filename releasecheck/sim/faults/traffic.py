@@ -1,7 +1,6 @@
 """Faults that need a certain length, order or overlap of requests."""
 
 import re
-from os.path import commonprefix
 
 from releasecheck.sim import model
 from releasecheck.sim.fault import Fault
@@ -76,7 +75,12 @@ def prompt_leak(state: State, turn: Turn) -> None:
 def stale_prefix_cache(state: State, turn: Turn) -> None:
     """A prompt that shares a long start with the last one is answered from the last one's cache."""
     previous = turn.previous
-    if previous and len(commonprefix([previous.question, turn.question])) > 1000 and not turn.error:
+    if (
+        previous
+        and len(turn.question) > 1000
+        and previous.question[:1000] == turn.question[:1000]
+        and not turn.error
+    ):
         turn.say(previous.text)
 
 
