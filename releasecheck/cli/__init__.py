@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from releasecheck import __version__
+from releasecheck.cli.compare import compare
 from releasecheck.cli.demo import demo
 from releasecheck.cli.judge import judge
 from releasecheck.cli.log import log
@@ -23,6 +24,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.command()(rows)
 app.command()(log)
 app.command()(judge)
+app.command()(compare)
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,11 +4,14 @@ from typing import Annotated
 
 import typer
 
+from releasecheck.cli.compare import BaselinePath, SpeedRatio, with_baseline
 from releasecheck.cli.outputs import HtmlPath, JsonPath, JunitPath, LogPath, MarkdownPath, Outputs
 
 
 def judge(
     record: Annotated[str, typer.Argument(metavar="RECORD", help="A file that --record wrote.")],
+    baseline: BaselinePath = None,
+    speed_ratio: SpeedRatio = None,
     json: JsonPath = None,
     junit: JunitPath = None,
     html: HtmlPath = None,
@@ -23,10 +26,11 @@ def judge(
     from releasecheck.report.console import Console
 
     paths = {"json": json, "junit": junit, "html": html, "markdown": markdown, "log": log}
-    outputs = Outputs(paths, {"record": record})
+    outputs = Outputs(paths, {"record": record, "baseline": baseline})
     with open_record(record) as saved:
-        outputs.clear()
         run = saved.journal.record
+        run.options = with_baseline(run.options, baseline, speed_ratio)
+        outputs.clear()
         outcome = outputs.write(run, judge_record(run, load_rows()))
         Console.on(outputs.console_stream).print(lines.render(run, outcome).splitlines())
     raise typer.Exit(outcome.exit_code)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from releasecheck.cli import values
+from releasecheck.cli.compare import BaselinePath, SpeedRatio, refuse_rolling_baseline, with_baseline
 from releasecheck.cli.outputs import HtmlPath, JsonPath, JunitPath, LogPath, MarkdownPath, Outputs
 from releasecheck.evidence.options import Options, Profile
 
@@ -69,6 +70,8 @@ def run(
     idle: Annotated[float, _option("The idle row's pause, if 15 s is not past your autosuspend.", "S")] = 15,
     tokenizer: Annotated[str | None, _option("The model's tokenizer.json, as the reference.", "PATH")] = None,
     record: Annotated[str | None, _option("Write all the evidence, as the run goes.", "PATH")] = None,
+    baseline: BaselinePath = None,
+    speed_ratio: SpeedRatio = None,
     json: JsonPath = None,
     junit: JunitPath = None,
     html: HtmlPath = None,
@@ -84,9 +87,9 @@ def run(
     """
     paths = {"json": json, "junit": junit, "html": html, "markdown": markdown, "log": log, "record": record}
     paths = {name: values.text(f"--{name}", path) for name, path in paths.items()}
-    outputs = Outputs(
-        paths, {"kernel log": kernel_log if Path(kernel_log).is_file() else None, "tokenizer": tokenizer}
-    )
+    refuse_rolling_baseline(baseline, record)
+    inputs = {"kernel log": kernel_log if Path(kernel_log).is_file() else None, "tokenizer": tokenizer}
+    outputs = Outputs(paths, inputs | {"baseline": baseline})
     if self_test:
         from releasecheck.cli.self_test import run_self_test
 
@@ -117,6 +120,7 @@ def run(
         idle_s=values.seconds("--idle", idle),
         simulated=stage.arguments if stage else None,
     )
+    options = with_baseline(options, baseline, speed_ratio)
     from releasecheck.cli.gate import gate
 
     raise typer.Exit(

@@ -22,7 +22,7 @@ from releasecheck.engine.journal import Journal
 from releasecheck.evidence import entries
 from releasecheck.evidence.machine import Machine, Model, Server
 from releasecheck.evidence.result import Check, Outcome, Result, Status
-from releasecheck.judge.outcome import conclude
+from releasecheck.judge.outcome import against_baseline, conclude
 from releasecheck.judge.plan import hardware_skip, plan
 from releasecheck.judge.results import judge_check, kernel_rules, not_applicable
 from releasecheck.judge.row import Row
@@ -104,6 +104,10 @@ class _Run:
             if check.name not in self.results:
                 self._judge(check)
         results = [self.results[check.name] for check in self.record.checks]
+        for result in against_baseline(self.record, results, self.rows):
+            results.append(result)
+            self.emit(entries.RowJudged(result=result))
+            self.setting.on_result(result)
         outcome = conclude(self.record, results)
         self.emit(replace(ended, status=outcome.status))
         # The disk can fill on the very last line.

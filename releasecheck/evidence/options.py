@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from releasecheck.evidence.baseline import Baseline
+
 Profile = Literal["quick", "standard", "release"]
 PROFILES: tuple[Profile, ...] = ("quick", "standard", "release")
 
@@ -51,6 +53,9 @@ class Options:
     idle_s: float = 15.0
     config: str | None = None
     policy: Policy = field(default_factory=Policy)
+    baseline: Baseline | None = None
+    speed_ratio: float = 0.5
+    """This part of the baseline's speed, or less, fails."""
     self_test: bool = False
     simulated: str | None = None
     """For `demo`: the arguments that set up the simulated board, which may be none."""

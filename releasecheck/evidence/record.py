@@ -68,6 +68,11 @@ class Record:
         self.last_seen_s = 0.0
         self._fetch = fetch
 
+    @property
+    def trouble(self) -> str | None:
+        """Why this is less than a whole run."""
+        return self.damage or (self.ended.trouble if self.ended else "the run never finished")
+
     def add(self, entry: entries.Entry, place: int) -> None:
         """`place` is what `fetch` needs to find the entry again."""
         match entry:

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from releasecheck.evidence.record import Record
-from releasecheck.evidence.result import Outcome, Result, Status
+from releasecheck.evidence.result import Check, Outcome, Result, Status
+from releasecheck.judge import compare
+from releasecheck.judge.repeat_command import repeat_command
 from releasecheck.judge.results import judge_check
 from releasecheck.judge.row import Row
 from releasecheck.judge.speed import speeds
@@ -12,11 +14,33 @@ from releasecheck.judge.verdict import counted
 
 
 def judge_record(record: Record, rows: Mapping[str, Row]) -> Outcome:
-    return conclude(record, [judge_check(record, check, rows.get(check.row)) for check in record.checks])
+    results = judge_checks(record, rows)
+    return conclude(record, [*results, *against_baseline(record, results, rows)])
+
+
+def judge_checks(record: Record, rows: Mapping[str, Row]) -> list[Result]:
+    return [judge_check(record, check, rows.get(check.row)) for check in record.checks]
+
+
+def against_baseline(record: Record, results: Sequence[Result], rows: Mapping[str, Row]) -> list[Result]:
+    """The `baseline` line, if the run has a baseline."""
+    old = record.options.baseline
+    return [baseline_result(record, compare.compare(old, record, results, rows))] if old else []
+
+
+def baseline_result(record: Record, comparison: compare.Comparison) -> Result:
+    verdict, check = compare.verdict_on(comparison), Check(name=compare.NAME, row=compare.NAME)
+    return Result(
+        name=check.name,
+        status=verdict.status,
+        message=verdict.message,
+        warnings=verdict.warnings,
+        repeat_command=repeat_command(record.options, check, None) if verdict.status is Status.FAIL else None,
+    )
 
 
 def conclude(record: Record, results: Sequence[Result]) -> Outcome:
-    trouble = record.damage or (record.ended.trouble if record.ended else "the run never finished")
+    trouble = record.trouble
     outcome, measured = tally(results, trouble), speeds(record)
     notes = list(_notes(record, results))
     if trouble and outcome.status is Status.FAIL:

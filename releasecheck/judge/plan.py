@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from releasecheck.errors import UsageError
 from releasecheck.evidence.machine import Machine, Model
-from releasecheck.evidence.options import PROFILES, Options
+from releasecheck.evidence.options import PROFILES, Options, Profile
 from releasecheck.evidence.result import Check
 from releasecheck.judge.row import Row
 
@@ -56,16 +56,16 @@ def plan(
         checks += _on_model(per_model, None, npu=False)
     checks += (Check(name=row.name, row=row.name) for row in ordered if row.scope == "run")
     profiles = {row.name: row.profile for row in rows}
-    return tuple(
-        check
-        for check in checks
-        if not _matches(check, options.skips)
-        and (
-            _matches(check, options.rows)
-            if options.rows
-            else PROFILES.index(profiles[check.row]) <= PROFILES.index(options.profile)
-        )
-    )
+    return tuple(check for check in checks if is_chosen(check, profiles[check.row], options))
+
+
+def is_chosen(check: Check, profile: Profile, options: Options) -> bool:
+    """By --row, --skip and --profile. `profile` is the lowest that holds the check's row."""
+    if _matches(check, options.skips):
+        return False
+    if options.rows:
+        return _matches(check, options.rows)
+    return PROFILES.index(profile) <= PROFILES.index(options.profile)
 
 
 def name_matches(name: str, pattern: str) -> bool:

@@ -38,8 +38,11 @@ def repeat_command(options: Options, check: Check, row: Row | None) -> str:
         return shlex.join(words)
     words += [word for model in options.models for word in ("--model", model)]
     words += ["--all-models"] if options.all_models else []
-    if row and row.scope == "run":
-        # Only the same traffic can bring a kernel fault back.
+    baseline = options.baseline if check.row == "baseline" else None
+    if baseline:
+        words += ["--baseline", baseline.path, "--speed-ratio", f"{options.speed_ratio:g}"]
+    if baseline or (row and row.scope == "run"):
+        # Only the same traffic can bring a kernel fault or a slowdown back.
         words += [word for pattern in options.rows for word in ("--row", pattern)]
         words += [word for pattern in options.skips for word in ("--skip", pattern)]
     else:

@@ -1,0 +1,43 @@
+"""What a comparison needs of a run. A later run's record holds it, and so needs the earlier file no more."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from releasecheck.evidence.result import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """How one check ended."""
+
+    name: str
+    row: str
+    status: Status
+    model: str | None = None
+    npu: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """One step of one row, by our own clock."""
+
+    model: str
+    row: str
+    label: str
+    first_token_s: float
+    prefilled_tokens: int
+    """The part of the prompt that the server did not take from its cache."""
+    tokens_per_s: float | None
+    tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    path: str
+    started: datetime
+    hostname: str = ""
+    boot_id: str = ""
+    chip: str | None = None
+    standings: tuple[Standing, ...] = ()
+    timings: tuple[Timing, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,207 @@
+"""A run against a baseline: rows that changed or no longer run, speed, and the versions that differ."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from releasecheck.errors import UsageError
+from releasecheck.evidence.baseline import Baseline, Standing
+from releasecheck.evidence.machine import Model
+from releasecheck.evidence.record import Record
+from releasecheck.evidence.result import Check, Result, Status
+from releasecheck.judge.catalogue import find_model
+from releasecheck.judge.compare_speed import SpeedChange, speed_changes, timings
+from releasecheck.judge.plan import is_chosen
+from releasecheck.judge.row import Row
+from releasecheck.judge.verdict import Verdict, counted
+from releasecheck.judge.versions import versions
+
+NAME = "baseline"
+_MOST_NAMED = 8
+
+
+class Change(StrEnum):
+    WORSE = "worse"
+    UNDECIDED = "undecided"
+    UNPROVEN = "no longer checked"
+    """It did not pass before either."""
+    WAIVED = "now waived"
+    BETTER = "better"
+    NEW = "new"
+    OTHER = "changed"
+    LEFT_OUT = "left out by the options"
+    NONE = "the same"
+
+
+@dataclass(frozen=True)
+class RowChange:
+    name: str
+    old: Status | None
+    new: Status | None
+    """None where that run has no such line."""
+    change: Change
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.old or 'absent'} -> {self.new or 'absent'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    rows: tuple[RowChange, ...]
+    speeds: tuple[SpeedChange, ...]
+    too_slow: tuple[SpeedChange, ...]
+    untimed: tuple[str, ...]
+    """Which speeds were not compared, and why."""
+    versions: tuple[str, ...]
+    trouble: str | None
+
+    def rows_that_are(self, change: Change) -> list[RowChange]:
+        return [row for row in self.rows if row.change is change]
+
+
+def summarise(record: Record, results: Sequence[Result], path: str = "") -> Baseline:
+    statuses, machine = {result.name: result.status for result in results}, record.machine
+    return Baseline(
+        path=path,
+        started=record.started.at,
+        hostname=machine.hostname,
+        boot_id=machine.boot_id,
+        chip=machine.npu.chip if machine.npu else None,
+        standings=tuple(
+            Standing(name=c.name, row=c.row, status=statuses[c.name], model=c.model and c.model.id, npu=c.npu)
+            for c in record.checks
+        ),
+        timings=timings(record),
+        versions=versions(record),
+    )
+
+
+def as_baseline(record: Record, results: Sequence[Result], path: str, *, simulated: bool) -> Baseline:
+    """`results` are today's verdicts on the record; `simulated` is said of the run that it will be set against."""
+    if trouble := record.trouble:
+        raise UsageError(f"{path} cannot be a baseline: {trouble}")
+    if (record.options.simulated is not None) is not simulated:
+        one, other = ("a real", "a simulated") if simulated else ("a simulated", "a real")
+        raise UsageError(f"{path} is a run of {one} board, and cannot be the baseline of {other} one")
+    # A row that is no longer installed, or has other steps by now, keeps the status that it got at the time.
+    results = [record.results.get(r.name, r) if r.status is Status.UNKNOWN else r for r in results]
+    if not any(result.status is Status.PASS for result in results):
+        raise UsageError(f"{path} cannot be a baseline: no check passed in it")
+    return summarise(record, results, path)
+
+
+def compare(old: Baseline, record: Record, results: Sequence[Result], rows: Mapping[str, Row]) -> Comparison:
+    new = summarise(record, results)
+    speeds: list[SpeedChange] = []
+    untimed: list[str] = []
+    for model in dict.fromkeys(timing.model for timing in new.timings):
+        if reason := _why_not_timed(old, new, model):
+            untimed.append(f"the speed of {model} was not compared: {reason}")
+            continue
+        found = list(speed_changes(old.timings, new.timings, model))
+        speeds += found
+        if missing := [m for m in ("decoding", "first token") if all(m != each.measure for each in found)]:
+            untimed.append(f"{model}: too few like replies to compare {' or '.join(missing)}")
+    before, now = old.versions, new.versions
+    return Comparison(
+        rows=tuple(_row_changes(old, new, record, rows)),
+        speeds=tuple(speeds),
+        too_slow=tuple(s for s in speeds if s.beyond_noise and s.ratio <= record.options.speed_ratio),
+        untimed=tuple(untimed),
+        versions=tuple(
+            f"{name} {before.get(name, 'not seen')} -> {now.get(name, 'not seen')}"
+            for name in before | now
+            if before.get(name) != now.get(name)
+        ),
+        trouble=record.trouble,
+    )
+
+
+def change_of(old: Status | None, new: Status | None) -> Change:
+    if old is new:
+        return Change.NONE
+    if new is Status.WAIVED:
+        return Change.WAIVED
+    if new is Status.FAIL or old is Status.PASS:
+        return Change.WORSE
+    if new is Status.UNKNOWN:
+        return Change.UNDECIDED
+    if old is None:
+        return Change.NEW
+    if new is Status.PASS:
+        return Change.BETTER
+    return Change.OTHER if old is Status.SKIP else Change.UNPROVEN
+
+
+def verdict_on(comparison: Comparison) -> Verdict:
+    worse, undecided = map(comparison.rows_that_are, (Change.WORSE, Change.UNDECIDED))
+    shared = [row for row in comparison.rows if row.old and row.new not in (None, Status.SKIP)]
+    said = [f"{counted(len(worse), 'row')} got worse: {_some(worse)}"] if worse else []
+    said += [f"too slow: {speed}" for speed in comparison.too_slow]
+    if said:
+        status = Status.FAIL
+    elif comparison.trouble:
+        status, said = Status.UNKNOWN, [f"not compared in full: {comparison.trouble}"]
+    elif undecided:
+        status, said = Status.UNKNOWN, [f"could not be decided: {_some(undecided)}"]
+    elif not shared:
+        status, said = Status.UNKNOWN, ["no row that ran is in the baseline"]
+    else:
+        status, said = Status.PASS, [f"no worse in {counted(len(shared), 'row')}"]
+    said += [f"versions: {_some(comparison.versions)}"] if comparison.versions else []
+    for change in (Change.BETTER, Change.WAIVED, Change.NEW, Change.OTHER, Change.LEFT_OUT):
+        if changed := comparison.rows_that_are(change):
+            said.append(f"{change}: {_some([row.name for row in changed])}")
+    said += [str(speed) for speed in comparison.speeds if speed not in comparison.too_slow]
+    unproven = comparison.rows_that_are(Change.UNPROVEN)
+    warnings = [*([f"{Change.UNPROVEN}: {_some(unproven)}"] if unproven else []), *comparison.untimed]
+    return Verdict(status, "; ".join(said), tuple(warnings))
+
+
+def _row_changes(
+    old: Baseline, new: Baseline, record: Record, rows: Mapping[str, Row]
+) -> Iterator[RowChange]:
+    unmatched = {standing.name: standing for standing in new.standings}
+    # By model first: which model gets the name without `[MODEL]` depends on what else is tested.
+    by_model = {(s.row, s.npu, s.model): s.name for s in new.standings if s.model}
+    same = {s.name: unmatched.pop(by_model.get((s.row, s.npu, s.model), ""), None) for s in old.standings}
+    for before in old.standings:
+        now = same[before.name] or unmatched.pop(before.name, None)
+        status = now.status if now else None
+        change = change_of(before.status, status)
+        if now is None and _is_left_out(before, record, rows.get(before.row)):
+            change = Change.LEFT_OUT
+        elif record.trouble and change is Change.WORSE and status in (None, Status.UNKNOWN):
+            change = Change.UNDECIDED  # The run did not get that far.
+        yield RowChange((now or before).name, before.status, status, change)
+    for now in unmatched.values():
+        yield RowChange(now.name, None, now.status, change_of(None, now.status))
+
+
+def _is_left_out(before: Standing, record: Record, row: Row | None) -> bool:
+    """Whether the run's own options are the reason that it lacks this line."""
+    model = Model(id=before.model) if before.model else None
+    check = Check(name=before.name, row=before.row, model=model)
+    if not is_chosen(check, row.profile if row else "quick", record.options):
+        return True
+    if model is None or any(tested.id == model.id for tested in record.models):
+        return False
+    # A model that is gone from the server is a loss; one that was not picked this time is none.
+    still_there = find_model(record.server.models, model.id) if record.server else None
+    return bool(record.options.models or (still_there and still_there.downloaded))
+
+
+def _why_not_timed(old: Baseline, new: Baseline, model: str) -> str | None:
+    if all(timing.model != model for timing in old.timings):
+        return "the baseline did not time it"
+    if old.chip != new.chip:
+        return f"the chip differs ({old.chip or 'no NPU'} -> {new.chip or 'no NPU'})"
+    # Without an NPU the record names no chip, and only the same machine is known to have the same one.
+    if not new.chip and old.hostname != new.hostname and not (new.boot_id and old.boot_id == new.boot_id):
+        return f"the machine differs ({old.hostname} -> {new.hostname})"
+    return None
+
+
+def _some(items: Sequence[object]) -> str:
+    more = len(items) - _MOST_NAMED
+    return ", ".join(map(str, items[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")
