@@ -1,6 +1,7 @@
 """dmesg, which prints the whole buffer each time: what is new is found by lining two readings up."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from releasecheck.board.kernel_log.program import ProgramFailed, printed_lines
 from releasecheck.board.kernel_log.source import ACCESS_REMEDY, LogUnreadable, Source
@@ -64,10 +65,12 @@ class Dmesg(Source):
         if self._command:
             yield self._run(self._command)
             return
-        try:
-            yield self._run(["dmesg", "-r"])  # With each line's level.
-        except ProgramFailed:
-            yield self._run(["dmesg"])
+        # With each line's level and facility. busybox has only -r, where util-linux 2.38 garbles the facility.
+        for option in ("-x", "-r"):
+            with suppress(ProgramFailed):
+                yield self._run(["dmesg", option])
+                return
+        yield self._run(["dmesg"])
 
     def _run(self, command: list[str]) -> bytes:
         added = self._snapshots.added(printed_lines(command, ACCESS_REMEDY))
