@@ -56,7 +56,7 @@ class Board:
     async def chat(
         self,
         label: str,
-        messages: Messages,
+        messages: Messages | None,
         *,
         max_tokens: int = 48,
         stream: bool = True,
@@ -78,7 +78,7 @@ class Board:
         # Every sampling field goes every time: FastFlowLM keeps the last client's values.
         body: dict[str, Any] = {
             "model": self.model.id,
-            "messages": _turns(messages),
+            "messages": None if messages is None else _turns(messages),
             "max_tokens": max_tokens,
             "stream": stream,
             "stream_options": {"include_usage": True} if stream else None,

@@ -1,0 +1,204 @@
+"""Fresh prompts just below, at and just above each power of two, by the server's own token counts.
+
+NPU kernels are compiled for fixed block sizes, and break where a prompt spills into the next block.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from releasecheck.api import (
+    Board,
+    Case,
+    Evidence,
+    Exchange,
+    Row,
+    Status,
+    Verdict,
+    failed,
+    holds_expected,
+    made,
+    passed,
+    quote,
+    response_problem,
+    says_too_long,
+    skipped,
+)
+
+from .length_aim import ANSWER_TOKENS, FILLERS, Aim, planned_lengths, tokens_of
+
+# Some NPU runtimes take only this many prompt tokens by default, and do not tell.
+LEAST_LIMIT = 1000
+# A model fades over hundreds of tokens; a fault sets in within a few.
+CLIFF_TOKENS = 16
+
+
+async def probe(board: Board) -> None:
+    await board.chat("shortest prompt", "Hi", max_tokens=4, may_be_empty=True)
+    aim = Aim(board)
+    controls = await aim.calibrate()
+    if any(fault(board, control) for control in controls):
+        return
+    # Without this, a wrong answer says nothing about the length.
+    checking = all(map(holds_expected, controls))
+    good = aim.least
+    for target in planned_lengths(board, aim.least):
+        exchange = await aim.hit(target)
+        if is_at_limit(exchange, board.model.context_tokens):
+            return
+        if fault(board, exchange):
+            await narrow(board, aim, good, target)
+            return
+        if checking and not holds_expected(exchange) and not await aim.any_right(target):
+            if await find_cliff(board, aim, good, target):
+                return
+            checking = False
+        good = target
+
+
+def fault(judge: Board | Evidence, exchange: Exchange) -> str | None:
+    return judge.problem(exchange) or response_problem(exchange)
+
+
+def is_at_limit(exchange: Exchange, context: int | None) -> bool:
+    """A clear refusal that the context, or our ignorance of it, explains."""
+    least = LEAST_LIMIT if context is None else context - 2 * ANSWER_TOKENS - 8
+    return says_too_long(exchange) and tokens_of(exchange) > least
+
+
+async def narrow(board: Board, aim: Aim, good: int, bad: int) -> None:
+    # If the server is now broken at every length, a bisection would find a boundary that is not there.
+    if fault(board, await aim.ask("recheck", good, hurried=True)):
+        return
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        if not fault(board, await aim.ask("narrow", middle, hurried=True)):
+            good = middle
+        elif fault(board, await aim.ask("recheck", good, hurried=True)):
+            return
+        else:
+            bad = middle
+
+
+async def find_cliff(board: Board, aim: Aim, good: int, bad: int) -> bool:
+    """Asks what the verdict needs to tell a fault from a fading model. True if it looks like a fault."""
+    if lost_tail([await aim.ask("twin", bad, *choice) for choice in FILLERS]):
+        return True
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if holds_expected(await aim.ask("narrow", middle)) else (good, middle)
+    above = [await aim.ask("above", bad, *choice) for choice in FILLERS]
+    below = [await aim.ask("below", good, *choice) for choice in FILLERS]
+    return is_cliff(below, above)
+
+
+def lost_tail(twins: list[Exchange]) -> bool:
+    """With each of two fillers, two different last lines got the same wrong reply."""
+    said = [exchange.reply.answer for exchange in twins]
+    return len(said) == 4 and all(said) and said[::2] == said[1::2] and not any(map(holds_expected, twins))
+
+
+def is_cliff(below: list[Exchange], above: list[Exchange]) -> bool:
+    if (
+        not len(below) == len(above) == len(FILLERS)
+        or tokens_of(above[0]) - tokens_of(below[0]) > CLIFF_TOKENS
+    ):
+        return False
+    return all(map(holds_expected, below)) and not any(map(holds_expected, above))
+
+
+def verdict(evidence: Evidence) -> Verdict:
+    context = evidence.model.context_tokens if evidence.model else None
+    asked = [exchange for exchange in evidence.exchanges if exchange.request.expected and tokens_of(exchange)]
+    asked = [exchange for exchange in asked if not exchange.label.startswith("sentinel")]
+    refused = [exchange for exchange in asked if is_at_limit(exchange, context)]
+    bad = [e for e in asked if fault(evidence, e) and (evidence.problem(e) or e not in refused)]
+    fine = [exchange for exchange in asked if exchange not in bad and exchange not in refused]
+    if bad:
+        return boundary(evidence, fine, bad)
+
+    twins, below, above = (list(evidence.steps(label)) for label in ("twin", "below", "above"))
+    right = [tokens_of(exchange) for exchange in fine if holds_expected(exchange)]
+    if lost_tail(twins):
+        at = tokens_of(twins[0])
+        last_good = max((size for size in right if size < at), default=0)
+        said = f"the last line is lost: different questions all got {quote(twins[0].reply.answer, 40)}"
+        return failed(f"fine at {last_good} prompt tokens; at {at} {said}", *twins)
+    if is_cliff(below, above):
+        said = f"every answer is wrong, such as {quote(above[0].reply.answer, 40)}"
+        return failed(f"fine at {tokens_of(below[0])} prompt tokens; at {tokens_of(above[0])} {said}", *above)
+
+    sweep = [exchange for exchange in fine if exchange.label.startswith("length")]
+    if not sweep:
+        evidence.step("control at 0 (0)")
+        return skipped(f"no length fits between the chat template and the context of {context} tokens")
+    sizes = {tokens_of(exchange) for exchange in sweep}
+    missed = {int(exchange.label.split()[2]) for exchange in sweep} - sizes
+    warnings = [f"could not aim at exactly {', '.join(map(str, sorted(missed)))} tokens"] if missed else []
+    if all(exchange.reply.usage.prompt_tokens is None for exchange in sweep):
+        warnings.append("the server reports no prompt_tokens, so the lengths are estimates")
+    if refused:
+        warnings.append(f"the server refuses {tokens_of(refused[0])} tokens as too long")
+    if not all(map(holds_expected, evidence.steps("control"))):
+        decides = "the model cannot answer the short twins, so the last line was not checked"
+    elif twins:
+        decides = f"the model fades by {tokens_of(twins[0])} tokens, with no cliff"
+    else:
+        decides = "the last line decides the answer"
+    return passed(
+        f"{len(sizes)} lengths from {min(sizes)} to {max(sizes)} prompt tokens end properly; {decides}",
+        warnings=warnings,
+    )
+
+
+def boundary(evidence: Evidence, fine: list[Exchange], bad: list[Exchange]) -> Verdict:
+    stayed = [exchange for exchange in bad if exchange.label.startswith("recheck")]
+    first = min((e for e in bad if e not in stayed), key=tokens_of, default=bad[0])
+    size = tokens_of(first)
+    below = [tokens_of(exchange) for exchange in fine if tokens_of(exchange) < size]
+    how = "hangs" if first.ending == "timeout" else "fails"
+    message = (
+        f"fine at {max(below)} prompt tokens, {how} at {size}" if below else f"{how} at {size} prompt tokens"
+    )
+    after = f"; afterwards it failed at {tokens_of(stayed[0])} too" if stayed else ""
+    return failed(f"{message}: {fault(evidence, first)}{after}", first)
+
+
+def cases() -> Iterator[Case]:
+    def at(kind: str, size: int, text: str = "Paris.", **how: Any) -> Exchange:
+        usage = None if "error" in how or "ending" in how else (size, 2)
+        return made.chat(f"{kind} at {size}", text, expected="Paris", usage=usage, may_refuse=True, **how)
+
+    def run(*more: Exchange, context: int | None = 4096) -> Evidence:
+        start = (at("control", 40), at("length", 511), at("length", 512))
+        return made.evidence(*start, *more, model=replace(made.NPU_MODEL, context_tokens=context))
+
+    yield Case("every length answers", run(at("length", 513)), Status.PASS, "3 lengths from 511 to 513")
+    hang = at("length", 513, "", finish=None, ending="timeout")
+    yield Case("a hang", run(hang), Status.FAIL, "fine at 512 prompt tokens, hangs at 513")
+    junk = [at("length", 1023, "!" * 40), at("narrow", 700), at("narrow", 701, "!" * 40)]
+    yield Case("garbage, narrowed", run(*junk), Status.FAIL, "fine at 700 prompt tokens, fails at 701")
+    wedged = run(hang, at("recheck", 512, "", finish=None, ending="timeout"))
+    yield Case("it stays hung", wedged, Status.FAIL, "afterwards it failed at 512 too")
+    too_long = at("length", 1023, error="Max length reached!", status=400)
+    yield Case("a refusal of what fits", run(too_long), Status.FAIL, "Max length")
+    yield Case("a refusal at an unknown limit", run(too_long, context=None), Status.PASS, "refuses 1023")
+    same = [at("twin", 1025, text) for text in ("The box.", "The box.", "The door.", "The door.")]
+    yield Case("a lost tail", run(*same), Status.FAIL, "the last line is lost")
+    varied = [at("twin", 1025, text) for text in ("Lyon.", "Kyoto.", "Nice.", "Osaka.")]
+    cliff = [*(at("above", 901, "ta ma") for _ in FILLERS), *(at("below", 900) for _ in FILLERS)]
+    yield Case("a cliff", run(*varied, *cliff), Status.FAIL, "fine at 900 prompt tokens; at 901")
+    fading = [*cliff[1:], at("above", 901)]
+    yield Case("a model that fades", run(*varied, *fading), Status.PASS, "no cliff")
+
+
+ROW = Row(
+    name="chat-lengths",
+    catches="a hang, garbage or a lost last line where a prompt crosses a block boundary",
+    order=80,
+    stressful=True,
+    diagnoses=True,
+    probe=probe,
+    verdict=verdict,
+    cases=cases,
+)
