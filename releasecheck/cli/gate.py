@@ -23,7 +23,7 @@ from releasecheck.report.safe_text import printable
 
 def gate(options: Options, outputs: Outputs, *, record_path: str | None, key: str | None, root: Path) -> int:
     rows = load_rows()
-    _refuse_mistakes(options, list(rows.values()))
+    refuse_mistakes(options, list(rows.values()))
     with closing(Journal()) as journal, closing(Console.on(outputs.console_stream)) as console:
         if record_path:
             journal.keep_in(Path(record_path))
@@ -46,7 +46,7 @@ def gate(options: Options, outputs: Outputs, *, record_path: str | None, key: st
         return outcome.exit_code
 
 
-def _refuse_mistakes(options: Options, rows: list[Row]) -> None:
+def refuse_mistakes(options: Options, rows: list[Row]) -> None:
     """Everything that can be known to be wrong before the first request."""
     check_patterns(rows, options)
     if options.url:

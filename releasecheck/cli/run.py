@@ -21,6 +21,13 @@ class Stage:
     arguments: str
 
 
+@dataclass
+class Rehearsal:
+    """How `fleet` has `run` read a command line, and stop before the gate."""
+
+    options: Options | None = None
+
+
 def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, **more)
 
@@ -121,6 +128,9 @@ def run(
         simulated=stage.arguments if stage else None,
     )
     options = with_baseline(options, baseline, speed_ratio)
+    if rehearsal := context.find_object(Rehearsal):
+        rehearsal.options = options
+        return
     from releasecheck.cli.gate import gate
 
     raise typer.Exit(
