@@ -9,6 +9,7 @@ import typer
 from releasecheck import __version__
 from releasecheck.cli.compare import compare
 from releasecheck.cli.demo import demo
+from releasecheck.cli.fleet import fleet
 from releasecheck.cli.judge import judge
 from releasecheck.cli.log import log
 from releasecheck.cli.rows import rows
@@ -25,6 +26,7 @@ app.command()(rows)
 app.command()(log)
 app.command()(judge)
 app.command()(compare)
+app.command()(fleet)
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,0 +1,1 @@
+"""`releasecheck fleet`: the gate on many boards, through Ansible. Nothing here is public."""

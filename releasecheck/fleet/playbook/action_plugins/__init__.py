@@ -1,0 +1,1 @@
+"""Ansible finds these because they lie beside the playbook."""

@@ -1,0 +1,147 @@
+"""Runs one of our playbooks through ansible-runner, with the user's own Ansible and ssh settings."""
+
+import os
+import re
+import signal
+import sys
+import sysconfig
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from releasecheck.errors import UsageError
+
+_PLAYBOOKS = Path(__file__).with_name("playbook")
+_TICK_S = 0.2
+_STOPPING_S = 30
+_SETTINGS = {
+    # Ansible only warns of these, and would gate fewer boards than were meant.
+    "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "True",
+    "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
+    # Nobody would see the question.
+    "ANSIBLE_ASK_PASS": "False",
+    "ANSIBLE_BECOME_ASK_PASS": "False",
+    "ANSIBLE_ASK_VAULT_PASS": "False",
+    "ANSIBLE_NOCOLOR": "True",
+    "ANSIBLE_FORCE_COLOR": "False",
+    # Ansible refuses to start in any other encoding.
+    "LC_ALL": "C.UTF-8",
+}
+# ansible-runner overrides these for its own purposes. The first would let any host pose as a board.
+_THE_USERS_OWN = ("ANSIBLE_HOST_KEY_CHECKING", "ANSIBLE_CACHE_PLUGIN", "ANSIBLE_CACHE_PLUGIN_CONNECTION")
+
+
+def require_ansible() -> None:
+    if not (find_spec("ansible_runner") and find_spec("ansible")):
+        raise UsageError(
+            "fleet needs Ansible, which comes with the `fleet` extra: install 'releasecheck[fleet]'"
+        )
+
+
+@dataclass
+class Played:
+    succeeded: bool = False
+    messages: dict[str, Any] = field(default_factory=dict)
+    """What the task said for each host on which it worked."""
+    failures: dict[str, str] = field(default_factory=dict)
+    complaint: str = ""
+    """Ansible's own errors and warnings."""
+
+    def note(self, event: dict[str, Any]) -> bool:
+        details = event.get("event_data", {})
+        if event.get("event") == "runner_on_ok":
+            self.messages[details["host"]] = details["res"].get("msg")
+        elif event.get("event") in ("runner_on_failed", "runner_on_unreachable"):
+            self.failures[details["host"]] = str(details["res"].get("msg"))
+        return False  # Not to be written to disk.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ansible:
+    inventories: Sequence[str]
+    limit: str | None
+    forks: int
+
+    def play(
+        self,
+        playbook: str,
+        environment: Mapping[str, str],
+        on_tick: Callable[[], None] = lambda: None,
+        on_stop: Callable[[], None] | None = None,
+    ) -> Played:
+        """On Ctrl-C, `on_stop` may end the play in good order. Without it, KeyboardInterrupt is raised."""
+        from ansible_runner import Runner
+
+        played = Played()
+        with TemporaryDirectory(prefix="releasecheck-ansible-") as scratch, _stop_signals() as stopped_at:
+
+            def must_kill() -> bool:
+                on_tick()
+                if stopped_at and on_stop:
+                    on_stop()
+                    return time.monotonic() - stopped_at[0] > _STOPPING_S
+                return bool(stopped_at)
+
+            config = self._config(playbook, Path(scratch), environment)
+            _, code = Runner(config, event_handler=played.note, cancel_callback=must_kill).run()
+            played.succeeded = code == 0
+            played.complaint = _complaint(Path(config.artifact_dir, "stdout").read_text(errors="replace"))
+        if stopped_at and not on_stop:
+            raise KeyboardInterrupt
+        return played
+
+    def _config(self, playbook: str, scratch: Path, environment: Mapping[str, str]) -> Any:
+        from ansible_runner import RunnerConfig
+
+        # For the `ansible` program, which ssh calls to get an inventory's password.
+        path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+        config = RunnerConfig(
+            str(scratch),
+            # Where the user's ansible.cfg is, and what relative paths start from.
+            project_dir=str(Path.cwd()),
+            playbook=str(_PLAYBOOKS / playbook),
+            forks=self.forks,
+            envvars={**_SETTINGS, **environment, "PATH": path, "ANSIBLE_LOCAL_TEMP": str(scratch / "tmp")},
+            quiet=True,
+        )
+        config.prepare()
+        config.pexpect_timeout = _TICK_S
+        for name in _THE_USERS_OWN:
+            config.env.pop(name, None)
+        config.env |= {name: os.environ[name] for name in _THE_USERS_OWN if name in os.environ}
+        # This environment's Ansible, whatever PATH holds: our action imports releasecheck.
+        config.command[:1] = [sys.executable, "-P", "-m", "ansible.cli.playbook"]
+        config.command += [f"--inventory={inventory}" for inventory in self.inventories]
+        config.command += [f"--limit={self.limit}"] if self.limit else []
+        # ansible-runner saves the whole environment, API key and all, under this name. A pipe keeps it off the disk.
+        os.mkfifo(saved := Path(config.artifact_dir, "command"), 0o600)
+        threading.Thread(target=saved.read_bytes, daemon=True).start()
+        return config
+
+
+@contextmanager
+def _stop_signals() -> Iterator[list[float]]:
+    """The times at which we were told to stop. Ansible has a terminal of its own, which Ctrl-C does not reach."""
+    times: list[float] = []
+    # nohup and a shell's `&` ignore a signal on purpose.
+    stops = [
+        s for s in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is not signal.SIG_IGN
+    ]
+    before = {stop: signal.signal(stop, lambda *_: times.append(time.monotonic())) for stop in stops}
+    try:
+        yield times
+    finally:
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
+
+
+def _complaint(output: str) -> str:
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    said = [line for line in lines if re.match(r"\[(ERROR|WARNING)\]|ERROR", line)] or lines[-3:]
+    return "\n".join(line[:500] for line in list(dict.fromkeys(said))[-6:])
