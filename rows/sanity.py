@@ -73,7 +73,7 @@ def verdict(evidence: Evidence) -> Verdict:
         return failed(f"every easy question was answered wrongly: {', '.join(mistakes[:3])}", *wrong)
 
     content, answer = count.reply.content, count.reply.answer
-    found = follow_count(answer, cut=count.at_cap)
+    found = follow_count(answer)
     tokens, start = tokens_of(evidence, count), content.rfind(answer)
     if found.broken:
         good, bad = answer[max(0, found.end - 16) : found.end], answer[found.end :]

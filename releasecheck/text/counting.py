@@ -38,7 +38,7 @@ class Count:
     """Whether what follows `end` is neither the count nor a way to end one."""
 
 
-def follow_count(text: str, *, cut: bool) -> Count:
+def follow_count(text: str) -> Count:
     """Follow the first `GOOD_START` consecutive numbers, wherever they start, for as long as they go on."""
     numbers = list(_NUMBER.finditer(text))
     values = [int(match[0]) for match in numbers]
@@ -60,7 +60,7 @@ def follow_count(text: str, *, cut: bool) -> Count:
     while True:
         while follows(index + 1):
             index += 1
-        if _ends_well(text[numbers[index].end() :], values[index] + 1, cut):
+        if _ends_well(text[numbers[index].end() :], values[index] + 1):
             broken = False
             break
         # One slip is forgiven if the count goes on from there or from the next number, not from earlier.
@@ -80,10 +80,11 @@ def numbers_ascend(text: str) -> bool:
     return all(int(later) == int(earlier) + 1 for earlier, later in pairwise(_NUMBER.findall(text)))
 
 
-def _ends_well(rest: str, following: int, cut: bool) -> bool:
+def _ends_well(rest: str, following: int) -> bool:
     """Whether `rest`, the text after the last right number, is how a healthy count can end."""
     bare = rest.strip(" \n,;.-*")
-    if not bare or (cut and (str(following).startswith(bare) or "and so".startswith(bare))):
+    # The cap can fall anywhere, and not every backend says that it did.
+    if any(ending.startswith(bare) for ending in (str(following), f"and {following}", "and so")):
         return True
     sign_off = _SIGN_OFF.match(rest)
     if sign_off is None:

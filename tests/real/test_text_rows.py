@@ -8,6 +8,21 @@ import pytest
 
 ROWS = [f"chat-{name}" for name in ("sanity", "transcript", "bytes", "tokenizer", "structured", "reasoning")]
 SEEDS = [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3, 4, 5))]
+# ChatML that opens a thought in the prompt. With --reasoning-budget, the server closes it for the model.
+THINKING_TEMPLATE = """\
+{%- for m in messages %}<|im_start|>{{ m.role }}
+{% if m.role == 'assistant' and m.reasoning_content %}<think>
+{{ m.reasoning_content }}
+</think>
+
+{% endif %}{{ m.content }}<|im_end|>
+{% endfor %}{%- if add_generation_prompt %}<|im_start|>assistant
+<think>
+{% if enable_thinking is defined and not enable_thinking %}
+</think>
+
+{% endif %}{%- endif %}
+"""
 
 
 def gate(server, folder, *options, rows=ROWS):
@@ -57,6 +72,17 @@ def test_a_real_stop_token_after_json_fails(start_llama, tmp_path):
     results = gate(start_llama(extra_args=["--special"]), tmp_path, rows=["chat-structured"])
     assert results["chat-structured"]["status"] == "FAIL"
     assert "<|im_end|>" in results["chat-structured"]["message"]
+
+
+@pytest.mark.parametrize(("style", "place"), [("deepseek", "in the reasoning field"), ("none", "inline")])
+def test_a_real_parser_splits_a_thought_alike_in_both_modes(start_llama, tmp_path, style, place):
+    template = tmp_path / "template.jinja"
+    template.write_text(THINKING_TEMPLATE)
+    options = ["--jinja", "--chat-template-file", str(template), "--reasoning-budget", "3"]
+    server = start_llama(extra_args=[*options, "--reasoning-format", style])
+    result = gate(server, tmp_path, rows=["chat-reasoning"])["chat-reasoning"]
+    assert (result["status"], place in result["message"]) == ("PASS", True), result
+    assert "middle of a word" in result["warnings"][0]
 
 
 @pytest.mark.slow

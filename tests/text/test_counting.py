@@ -11,7 +11,7 @@ def count(first, last, separator=", "):
 def test_a_count_may_be_cut_anywhere(separator):
     text = "Here is 1 to 400:\n\n" + count(1, 120, separator)
     for end in range(len(text) - 150, len(text)):
-        found = follow_count(text[:end], cut=True)
+        found = follow_count(text[:end])
         assert (found.broken, found.slip) == (False, None), text[:end]
         assert found.numbers > 60
 
@@ -29,7 +29,7 @@ def test_a_count_may_be_cut_anywhere(separator):
     ],
 )
 def test_a_model_may_give_up(ending):
-    found = follow_count(count(1, 50) + ending, cut=False)
+    found = follow_count(count(1, 50) + ending)
     assert (found.numbers, found.last, found.broken) == (50, 50, False)
 
 
@@ -46,20 +46,19 @@ def test_a_model_may_give_up(ending):
         "\n12\n907\n33",
     ],
 )
-@pytest.mark.parametrize("cut", [False, True])
-def test_decay_is_placed_after_the_last_right_number(decay, cut):
-    found = follow_count(count(1, 70) + decay, cut=cut)
+def test_decay_is_placed_after_the_last_right_number(decay):
+    found = follow_count(count(1, 70) + decay)
     assert (found.last, found.end, found.broken) == (70, len(count(1, 70)), True)
 
 
 @pytest.mark.parametrize("middle", [", ", ", 30, ", ", 13, "])
 def test_one_slip_is_forgiven_and_a_second_is_not(middle):
     text = count(1, 30) + middle + count(32, 60)
-    found = follow_count(text, cut=True)
+    found = follow_count(text)
     assert (found.last, found.slip, found.broken) == (60, len(count(1, 30)) + 2, False)
-    assert follow_count(text + ", " + count(70, 80), cut=True).broken
+    assert follow_count(text + ", " + count(70, 80)).broken
 
 
 def test_a_model_that_cannot_count_proves_nothing():
     for text in ("", "1, 2, 3, ..., 400", "one, two, three", "9" * 5000):
-        assert follow_count(text, cut=False).numbers == 0
+        assert follow_count(text).numbers == 0
