@@ -21,7 +21,6 @@ from releasecheck.api import (
     skipped,
     unknown,
 )
-from releasecheck.board.board import LOAD_TIMEOUT_S
 from releasecheck.judge.catalogue import health_entry
 
 from .prompts import EASY
@@ -46,9 +45,7 @@ async def probe(board: Board) -> None:
         unload, load = ("unload", {"model_name": name}), ("load", kept | {"model_name": name})
     for cycle in CYCLES:
         for step, (path, body) in (("unload", unload), ("load", load)):
-            done = await board.call(
-                f"{step} {cycle}", path, body, timeout_s=LOAD_TIMEOUT_S, restarts_backend=True
-            )
+            done = await board.call(f"{step} {cycle}", path, body, restarts_backend=True)
             if response_problem(done):
                 return
             if board.server.kind == "lemonade":

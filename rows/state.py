@@ -80,7 +80,11 @@ def start_of(exchange: Exchange) -> str:
 
 
 def changed(first: Exchange, second: Exchange, third: Exchange) -> bool:
-    return start_of(first) == start_of(second) != start_of(third)
+    return start_of(first) == start_of(second) != start_of(third) or turned_wrong(first, second, third)
+
+
+def turned_wrong(first: Exchange, second: Exchange, third: Exchange) -> bool:
+    return holds_expected(first) and holds_expected(second) and not holds_expected(third)
 
 
 def verdict(evidence: Evidence) -> Verdict:
@@ -119,9 +123,9 @@ def a_changed(evidence: Evidence, warnings: list[str]) -> Verdict | None:
     for first, second, third in tries:
         if not changed(first, second, third):
             continue
-        words = f"A said {quote(start_of(first))} twice, and {quote(start_of(third))} after B"
+        words = f"A said {quote(first.reply.answer)} twice, and {quote(third.reply.answer)} after B"
         twice = len(tries) == 2 and all(changed(*steps) for steps in tries)
-        if twice or (holds_expected(first) and holds_expected(second) and not holds_expected(third)):
+        if twice or turned_wrong(first, second, third):
             return failed(words, third)
         warnings.append(f"{words}; with another question it did not change")
     return None
@@ -184,6 +188,8 @@ def cases() -> Iterator[Case]:
     yield Case("a stale cache", run({"document 2": "tiger"}), Status.FAIL, "'tiger' was only")
     yield Case("a forgotten document", run({"document 2": "box"}), Status.PASS, "did not recall")
     yield Case("A turns wrong", run({"A1.3": "It is"}), Status.FAIL, "after B")
+    wordy = {f"A1.{n}": "The capital of France is " + "Paris." * (n < 3) for n in (1, 2, 3)}
+    yield Case("a stop string lingers", run(wordy), Status.FAIL, "after B")
     yield Case("A is reworded once", run({"A1.3": "Paris."} | second), Status.PASS, "did not change")
     yield Case("A is reworded twice", run({"A1.3": "Paris."} | second | {"A2.3": "Tokyo."}), Status.FAIL)
     once = {"warm 1": "No idea.", "warm 2": "violin", "cold 2": "violin"}

@@ -115,6 +115,7 @@ class Board:
         """A GET, or a POST if there is a body: JSON, or a str to send as it is.
 
         A path with a leading slash starts at the server's root, any other at its API prefix.
+        `restarts_backend` is for a load or an unload: it may take 600 s, and a new pid after it is no crash.
         """
         request = self._request(
             label,
@@ -123,7 +124,7 @@ class Board:
             url=self._url(path),
             body="" if body is None else body if isinstance(body, str) else json.dumps(body),
             with_key=with_key and self.options.key_set,
-            timeout_s=timeout_s or self.options.timeout_s,
+            timeout_s=timeout_s or (LOAD_TIMEOUT_S if restarts_backend else self.options.timeout_s),
         )
         exchange = await self._tap.exchange(request, sampled=self._model is not None and not restarts_backend)
         if restarts_backend and self._tap.sampler:

@@ -21,6 +21,7 @@ class Machine:
         self._lock = threading.Lock()
         self._last_pid = 1000
         self._npu_tokens = 0
+        self._suspends_at: float | None = None
         self.write("proc/sys/kernel/hostname", "simulated-board")
         self.write("proc/sys/kernel/osrelease", "6.17.0-simulated")
         self.write("proc/sys/kernel/random/boot_id", "00000000-0000-4000-8000-000000000000")
@@ -74,14 +75,21 @@ class Machine:
 
     def npu_worked(self, tokens: int) -> None:
         self._npu_tokens += tokens
-        if self._has_npu:
+        if self._has_npu and tokens:
+            self._suspends_at = time.monotonic() + AUTOSUSPEND_S
             self.write(f"sys/kernel/irq/{_IRQ}/per_cpu_count", f"{self._npu_tokens * 30},17")
             self.write(self.device / "power/runtime_active_time", 5000 + self._npu_tokens * 2)
-            self.write(self.device / "power/runtime_status", "active" if tokens else "suspended")
+            self.write(self.device / "power/runtime_status", "active")
+
+    def suspend_npu_if_idle(self) -> None:
+        if self._suspends_at and time.monotonic() > self._suspends_at:
+            self._suspends_at = None
+            self.write(self.device / "power/runtime_status", "suspended")
 
     def _plug_in_npu(self) -> None:
         attributes = {"vendor": "0x1022", "device": "0x17f0", "revision": "0x11", "fw_version": "1.1.2.65"}
         attributes |= {f"msi_irqs/{_IRQ}": "msix", "accel/accel0/dev": "261:0"}
+        attributes |= {"power/runtime_status": "suspended", "power/runtime_active_time": "5000"}
         attributes |= {"power/autosuspend_delay_ms": f"{AUTOSUSPEND_S * 1000:.0f}"}
         for name, value in attributes.items():
             self.write(self.device / name, value)
@@ -89,7 +97,7 @@ class Machine:
         self.write("sys/module/amdxdna/version", "0.18.0")
         self.write("sys/module/amdxdna/parameters/tdr_timeout_ms", 2000)
         self.bind("amdxdna")
-        self.npu_worked(0)
+        self.write(f"sys/kernel/irq/{_IRQ}/per_cpu_count", "0,17")
         self.log(f"[drm] Initialized amdxdna_accel_driver 0.18.0 for {ADDRESS} on minor 0")
 
 

@@ -31,6 +31,9 @@ class Server(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.state = state
 
+    def service_actions(self) -> None:
+        self.state.machine.suspend_npu_if_idle()
+
 
 class _ClientLeft(Exception):
     pass
