@@ -1,6 +1,7 @@
 """Joins the engine to the console and the report files."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,11 +9,14 @@ from pathlib import Path
 from releasecheck import __version__
 from releasecheck.board.address import parse_address
 from releasecheck.cli.outputs import Outputs
+from releasecheck.cli.resume import resumed_options
 from releasecheck.engine.journal import Journal
 from releasecheck.engine.registry import load_rows
+from releasecheck.engine.resuming import check_resumable
 from releasecheck.engine.run import Setting, run_gate
+from releasecheck.engine.saved import open_record
 from releasecheck.errors import UsageError
-from releasecheck.evidence.entries import RunStarted
+from releasecheck.evidence.entries import RunResumed, RunStarted
 from releasecheck.evidence.options import Options
 from releasecheck.judge.plan import check_patterns
 from releasecheck.judge.row import Row
@@ -24,24 +28,46 @@ from releasecheck.report.safe_text import printable
 def gate(options: Options, outputs: Outputs, *, record_path: str | None, key: str | None, root: Path) -> int:
     rows = load_rows()
     refuse_mistakes(options, list(rows.values()))
-    with closing(Journal()) as journal, closing(Console.on(outputs.console_stream)) as console:
+    with closing(Journal()) as journal:
         if record_path:
             journal.keep_in(Path(record_path))
         journal.add(RunStarted(tool_version=__version__, at=datetime.now(UTC), options=options))
-        if journal.record.damage:
-            raise UsageError(f"--record: cannot write {record_path}: {journal.record.damage}")
-        outputs.clear()
-        console.print([lines.heading(journal.record.started)])
+        return _run(journal, rows, outputs, record_path, key, root)
+
+
+def resume_gate(
+    path: str, asked: Options, given: set[str], outputs: Outputs, *, key: str | None, root: Path
+) -> int:
+    with open_record(path) as saved:
+        journal = saved.journal
+        options = resumed_options(journal.record.options, asked, given)
+        rows = load_rows()
+        refuse_mistakes(options, list(rows.values()))
+        sound_bytes = check_resumable(saved, path, root)
+        journal.keep_in(Path(path), after_bytes=sound_bytes)
+        journal.add(RunResumed(at=datetime.now(UTC), options=options))
+        return _run(journal, rows, outputs, path, key, root)
+
+
+def _run(
+    journal: Journal, rows: Mapping[str, Row], outputs: Outputs, path: str | None, key: str | None, root: Path
+) -> int:
+    record = journal.record
+    if record.damage:
+        raise UsageError(f"--record: cannot write {path}: {record.damage}")
+    outputs.clear()
+    with closing(Console.on(outputs.console_stream)) as console:
+        console.print([lines.heading(record.started)])
         setting = Setting(
             key=key,
             root=root,
             on_result=lambda result: console.print(lines.result_lines(result)),
-            on_waiting=lambda place: _say_waiting(place, options),
+            on_waiting=lambda place: _say_waiting(place, record.options),
             on_progress=console.progress if console.shows_progress else None,
         )
         outcome = run_gate(journal, rows, setting)
         console.close()
-        outcome = outputs.write(journal.record, outcome)
+        outcome = outputs.write(record, outcome)
         console.print(lines.closing_lines(outcome))
         return outcome.exit_code
 

@@ -10,6 +10,7 @@ import typer
 from releasecheck.cli import values
 from releasecheck.cli.compare import BaselinePath, SpeedRatio, refuse_rolling_baseline, with_baseline
 from releasecheck.cli.outputs import HtmlPath, JsonPath, JunitPath, LogPath, MarkdownPath, Outputs
+from releasecheck.cli.resume import record_to_use
 from releasecheck.evidence.options import Options, Profile
 
 
@@ -34,6 +35,7 @@ def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> 
 
 def run(
     context: typer.Context,
+    operand: Annotated[str | None, typer.Argument(metavar="", hidden=True)] = None,
     url: Annotated[
         str | None,
         _option("The server. Default: 127.0.0.1:13305, then port 8000.", "URL", envvar="RELEASECHECK_URL"),
@@ -77,6 +79,9 @@ def run(
     idle: Annotated[float, _option("The idle row's pause, if 15 s is not past your autosuspend.", "S")] = 15,
     tokenizer: Annotated[str | None, _option("The model's tokenizer.json, as the reference.", "PATH")] = None,
     record: Annotated[str | None, _option("Write all the evidence, as the run goes.", "PATH")] = None,
+    resume: Annotated[
+        bool, _option("Run what is left of a run that was cut short: --resume RECORD.", None, "--resume")
+    ] = False,
     baseline: BaselinePath = None,
     speed_ratio: SpeedRatio = None,
     json: JsonPath = None,
@@ -92,6 +97,7 @@ def run(
 
     A report's PATH may be - for standard output.
     """
+    record = record_to_use(record, operand, resume=resume)
     paths = {"json": json, "junit": junit, "html": html, "markdown": markdown, "log": log, "record": record}
     paths = {name: values.text(f"--{name}", path) for name, path in paths.items()}
     refuse_rolling_baseline(baseline, record)
@@ -131,8 +137,14 @@ def run(
     if rehearsal := context.find_object(Rehearsal):
         rehearsal.options = options
         return
-    from releasecheck.cli.gate import gate
+    from releasecheck.cli.gate import gate, resume_gate
 
-    raise typer.Exit(
-        gate(options, outputs, record_path=record, key=key, root=stage.root if stage else Path("/"))
-    )
+    root = stage.root if stage else Path("/")
+    if resume and record:
+        raise typer.Exit(resume_gate(record, options, _given(context), outputs, key=key, root=root))
+    raise typer.Exit(gate(options, outputs, record_path=record, key=key, root=root))
+
+
+def _given(context: typer.Context) -> set[str]:
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {name for name, source in sources.items() if source and source.name != "DEFAULT"}

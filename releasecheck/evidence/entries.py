@@ -26,6 +26,8 @@ class RunStarted:
 class RunResumed:
     event: Literal["run-resumed"] = "run-resumed"
     at: datetime
+    options: Options
+    """They hold from here on."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -105,7 +105,7 @@ class Record:
                 self.results[entry.result.name] = entry.result
             case entries.RunResumed():
                 self.resumed.append(entry)
-                self.ended = None
+                self.options, self.ended = entry.options, None
             case entries.RunEnded():
                 self.ended = entry
 
