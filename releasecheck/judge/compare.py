@@ -68,7 +68,13 @@ def summarise(record: Record, results: Sequence[Result], path: str = "") -> Base
         boot_id=machine.boot_id,
         chip=machine.npu.chip if machine.npu else None,
         standings=tuple(
-            Standing(name=c.name, row=c.row, status=statuses[c.name], model=c.model and c.model.id, npu=c.npu)
+            Standing(
+                name=c.name,
+                row=c.row,
+                status=statuses[c.name],
+                model=c.model.id if c.model else None,
+                npu=c.npu,
+            )
             for c in record.checks
         ),
         timings=timings(record),
@@ -163,7 +169,7 @@ def _row_changes(
 ) -> Iterator[RowChange]:
     unmatched = {standing.name: standing for standing in new.standings}
     # By model first: which model gets the name without `[MODEL]` depends on what else is tested.
-    by_model = {(s.row, s.npu, s.model): s.name for s in new.standings if s.model}
+    by_model = {(s.row, s.npu, s.model): s.name for s in new.standings}
     same = {s.name: unmatched.pop(by_model.get((s.row, s.npu, s.model), ""), None) for s in old.standings}
     for before in old.standings:
         now = same[before.name] or unmatched.pop(before.name, None)

@@ -1,0 +1,50 @@
+"""What every report says of the run and the board."""
+
+from releasecheck.evidence.record import Record
+from releasecheck.judge.versions import versions
+from releasecheck.report.safe_text import one_line
+
+_SIMULATED = "SIMULATED board: this says nothing about any real one"
+_SELF_TEST = "Self-test of the verdicts: no board was looked at"
+
+
+def caveat(record: Record) -> str | None:
+    """Why this report must not be taken for a real board's."""
+    if record.options.self_test:
+        return _SELF_TEST
+    return _SIMULATED if record.options.simulated is not None else None
+
+
+def facts(record: Record) -> dict[str, str]:
+    """Each is one line of visible text."""
+    machine, options, npu = record.machine, record.options, record.machine.npu
+    found: dict[str, object] = {"host": machine.hostname + (" (remote)" if machine.remote else "")}
+    found |= versions(record)
+    found["started"] = f"{record.started.at:%Y-%m-%d %H:%M:%S %Z}"
+    if not options.self_test:
+        found |= {
+            "resumed": ", ".join(f"{each.at:%Y-%m-%d %H:%M:%S %Z}" for each in record.resumed),
+            "took": seconds(duration_s(record)),
+            "profile": options.profile,
+            "seed": str(options.seed),
+            "URL": record.server and record.server.origin,
+            "NPU address": npu and npu.address,
+            "TDR timeout": npu and npu.tdr_timeout_ms is not None and f"{npu.tdr_timeout_ms} ms",
+            "virtual": machine.virtual,
+            "kernel log": f"unreadable: {machine.log_unreadable}"
+            if machine.log_unreadable
+            else machine.log_source,
+            "boot id": machine.boot_id,
+            "baseline": options.baseline and f"{options.baseline.path}, {options.baseline.started:%Y-%m-%d}",
+        }
+    return {one_line(name, 60): one_line(str(value), 300) for name, value in found.items() if value}
+
+
+def duration_s(record: Record) -> float:
+    return max(record.last_seen_s, record.ended.duration_s if record.ended else 0.0)
+
+
+def seconds(value_s: float) -> str:
+    if value_s >= 120:
+        return f"{value_s / 60:.1f} min"
+    return f"{value_s:.1f} s" if value_s >= 10 else f"{value_s:.2f} s"

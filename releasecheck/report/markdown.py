@@ -1,0 +1,132 @@
+"""--markdown: for a pull request, a job summary or a driver bug report.
+
+Outside text stands only in code spans and fences: nowhere else do links, HTML, @-mentions and #numbers stay text.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+
+from releasecheck.evidence.record import Record
+from releasecheck.evidence.result import Outcome, Result, Status
+from releasecheck.report import curl
+from releasecheck.report.facts import caveat, facts
+from releasecheck.report.kernel_events import KernelEvents
+from releasecheck.report.lines import full_message, speed_line
+from releasecheck.report.safe_text import one_line
+
+# GitHub takes 65,536 characters in a comment. Bytes are the stricter count, and the rest is for a job's own words.
+_MOST_BYTES = 64_000
+_LONGEST_COMMAND = 12_000
+_LONGEST_BACKTICK_RUN = 16
+_MARKS = {Status.PASS: "✅", Status.FAIL: "❌", Status.UNKNOWN: "❓", Status.SKIP: "➖", Status.WAIVED: "⚠️"}
+
+
+class _Need(IntEnum):
+    """What is kept first when not everything fits."""
+
+    FRAME, BOARD, FAILING_ROW, DETAIL, OTHER_ROW, COMMANDS = range(6)
+
+
+_Part = tuple[_Need, str]
+
+
+def render(record: Record, outcome: Outcome) -> str:
+    parts = [*_verdict(record, outcome), *_table(outcome), *_failures(record, outcome)]
+    parts += [*_kernel_log(record), *_board(record, outcome)]
+    room, kept = _MOST_BYTES, set()
+    for place in sorted(range(len(parts)), key=lambda place: parts[place][0]):
+        if (size := len(parts[place][1].encode()) + 1) <= room:
+            room -= size
+            kept.add(place)
+    text = "".join(f"{part}\n" for place, (_, part) in enumerate(parts) if place in kept)
+    if left_out := len(parts) - len(kept):
+        text += f"\n**Left out to fit a comment:** {left_out:,} of its rows and sections. `--html` has them all.\n"
+    return text
+
+
+def _verdict(record: Record, outcome: Outcome) -> Iterator[_Part]:
+    summary = outcome.summary if re.fullmatch(r"[a-z0-9, ]+", outcome.summary) else _code(outcome.summary)
+    yield _Need.FRAME, f"## {_MARKS[outcome.status]} releasecheck: {outcome.status} ({summary})\n"
+    if warning := caveat(record):
+        yield _Need.FRAME, f"> **{warning}.**\n"
+    for note in outcome.notes:
+        if note != warning:
+            yield _Need.FAILING_ROW, f"Note: {_code(note, 2000)}\n"
+
+
+def _table(outcome: Outcome) -> Iterator[_Part]:
+    if outcome.results:
+        yield _Need.FRAME, "| Result | Check | What was seen |\n|---|---|---|"
+    for result in outcome.results:
+        need = _Need.OTHER_ROW if result.status in (Status.PASS, Status.SKIP) else _Need.FAILING_ROW
+        message = _cell(full_message(result), 160 if result.status is Status.FAIL else 600)
+        yield (
+            need,
+            f"| {_MARKS[result.status]}&nbsp;{result.status} | {_cell(result.name, 200)} | {message} |",
+        )
+
+
+def _failures(record: Record, outcome: Outcome) -> Iterator[_Part]:
+    failures = [result for result in outcome.results if result.status in (Status.FAIL, Status.WAIVED)]
+    scripts, shown = curl.scripts(record, failures, _LONGEST_COMMAND), set()
+    for result in failures:
+        yield _Need.DETAIL, _failure(result)
+        if (script := scripts.get(result.name)) and script not in shown:
+            shown.add(script)
+            title = f"The requests of {_code(result.name)}:"
+            body = _fence(script.split("\n"), "sh")
+            yield (
+                _Need.COMMANDS,
+                f"\n<details><summary>Repeat it with curl</summary>\n\n{title}\n\n{body}\n\n</details>",
+            )
+
+
+def _failure(result: Result) -> str:
+    seen = [f"{result.status}: {full_message(result)}", *(f"kernel: {line}" for line in result.kernel_lines)]
+    text = f"\n### {result.status} {_code(result.name)}\n\n{_fence(one_line(line, 3000) for line in seen)}"
+    if result.repeat_command:
+        text += f"\n\nRepeat it:\n\n{_fence([one_line(result.repeat_command, 10_000)], 'sh')}"
+    return text
+
+
+def _kernel_log(record: Record) -> Iterator[_Part]:
+    kernel = KernelEvents(record)
+    for exchange in record.exchanges:
+        kernel.feed(exchange)
+    lines = [*(["-- before the run"] if kernel.earlier else []), *kernel.earlier, *kernel.lines]
+    lines += [f"-- and {kernel.lines_left_out:,} more lines, in the record"] if kernel.lines_left_out else []
+    if lines:
+        yield _Need.BOARD, f"\n### Kernel log\n\n{_fence(one_line(line, 300) for line in lines)}"
+
+
+def _board(record: Record, outcome: Outcome) -> Iterator[_Part]:
+    yield _Need.FRAME, "\n### Board and run\n\n| Part | Seen |\n|---|---|"
+    for name, value in facts(record).items():
+        yield _Need.BOARD, f"| {name if re.fullmatch('[A-Za-z ]+', name) else _cell(name)} | {_cell(value)} |"
+    for speed in outcome.speeds:
+        yield _Need.OTHER_ROW, f"| speed | {_cell(speed_line(speed))} |"
+
+
+def _code(text: str, limit: int = 400) -> str:
+    # Parsers give up on a very long delimiter.
+    text = re.sub(f"(`{{{_LONGEST_BACKTICK_RUN}}})(?=`)", r"\1 ", one_line(text, limit))
+    ticks = "`" * (_longest_backtick_run(text) + 1)
+    pad = " " if "`" in text or not text else ""
+    return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def _cell(text: str, limit: int = 400) -> str:
+    # Parsers differ on whether a backslash before an escaped bar undoes the escape.
+    return _code(text, limit).replace("\\|", "\\ |").replace("|", "\\|")
+
+
+def _fence(lines: Iterable[str], language: str = "text") -> str:
+    """Each line begins with words of ours, so none can be taken for the closing fence, however long its backticks."""
+    body = "\n".join(lines)
+    ticks = "`" * max(3, min(_longest_backtick_run(body), _LONGEST_BACKTICK_RUN) + 1)
+    return f"{ticks}{language}\n{body}\n{ticks}"
+
+
+def _longest_backtick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,98 @@
+"""Requests, their tokens and the kernel's events on one axis. A chart has a fixed number of columns,
+so an hour's soak draws no more than a minute's run."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from releasecheck.evidence.exchange import Exchange
+from releasecheck.report.axis import Axis
+from releasecheck.report.kernel_events import KernelEvent
+
+COLUMNS = 1000
+_MARK_COLUMNS = 12
+"""Marks closer than this would cover each other."""
+
+
+@dataclass
+class Band:
+    """The columns in which something was going on."""
+
+    axis: Axis
+    columns: bytearray = field(default_factory=lambda: bytearray(COLUMNS))
+
+    def fill(self, start_s: float, end_s: float) -> None:
+        first, last = _column(self.axis, start_s), _column(self.axis, end_s)
+        self.columns[first : last + 1] = b"\1" * len(self.columns[first : last + 1])
+
+    def path(self, top: int, height: int) -> str:
+        runs = (run.span() for run in re.finditer(b"\1+", self.columns))
+        return "".join(f"M{start} {top}H{end}v{height}H{start}z" for start, end in runs)
+
+
+class Lane:
+    def __init__(self, axis: Axis, name: str, note: str, link: str | None, status: str = "") -> None:
+        self.axis, self.name, self.note, self.link, self.status = axis, name, note, link, status
+        self.open, self.tokens, self.watched = Band(axis), Band(axis), Band(axis)
+        self.failures: dict[int, tuple[float, int]] = {}
+        """The place and the number of a failing request, for each spot that has one."""
+
+    def draw(self, exchange: Exchange, *, failing: bool) -> None:
+        request = exchange.request
+        ended_s = request.sent_at_s + exchange.duration_s
+        self.watched.fill(request.sent_at_s, max(ended_s, exchange.kernel.read_at_s))
+        if request.kind != "wait":
+            self.open.fill(request.sent_at_s, ended_s)
+        if request.kind == "chat":
+            arrivals_s = {exchange.arrived_s(piece.end) for piece in exchange.reply.pieces}
+            for arrived_s in arrivals_s or ([] if exchange.reply.silent else [exchange.duration_s]):
+                self.tokens.columns[_column(self.axis, request.sent_at_s + arrived_s)] = 1
+        if failing:
+            spot = _column(self.axis, ended_s) // _MARK_COLUMNS
+            self.failures.setdefault(spot, (self.axis.percent(ended_s), request.number))
+
+
+@dataclass(frozen=True)
+class Mark:
+    event: KernelEvent
+    percent: float
+    window: tuple[float, float]
+    labelled: bool
+
+
+class Chart:
+    def __init__(self, start_s: float, end_s: float) -> None:
+        span_s = max(end_s - start_s, 0.01)
+        self.axis = Axis(max(0, start_s - span_s * 0.02), start_s + span_s * 1.02, "s")
+        self.lanes: list[Lane] = []
+        self.marks: list[Mark] = []
+        self.unwatched = Band(self.axis)
+        self._last_reading_s = start_s
+
+    def add_lane(self, name: str, note: str, link: str | None, status: str = "") -> Lane:
+        self.lanes.append(Lane(self.axis, name, note, link, status))
+        return self.lanes[-1]
+
+    def watch(self, exchange: Exchange) -> None:
+        """Notes where the kernel log could not be read."""
+        for window in (exchange.gap, exchange.kernel):
+            if window.unknown:
+                self.unwatched.fill(min(self._last_reading_s, window.read_at_s), window.read_at_s)
+            self._last_reading_s = max(self._last_reading_s, window.read_at_s)
+
+    def mark(self, events: Iterable[KernelEvent]) -> None:
+        axis, taken = self.axis, set()
+        # Faults first, so that a warning hides none.
+        for event in sorted(events, key=lambda event: not event.fault.fatal):
+            spot = _column(axis, event.at_s) // _MARK_COLUMNS
+            if axis.low <= event.at_s <= axis.high and spot not in taken:
+                taken.add(spot)
+                percent, window = (
+                    axis.percent(event.at_s),
+                    (axis.percent(event.opened_s), axis.percent(event.read_at_s)),
+                )
+                self.marks.append(Mark(event, percent, window, labelled=not self.marks))
+
+
+def _column(axis: Axis, at_s: float) -> int:
+    return min(int(axis.percent(at_s) * COLUMNS / 100), COLUMNS - 1)
