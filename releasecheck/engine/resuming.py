@@ -14,7 +14,8 @@ def check_resumable(saved: Saved, path: str, root: Path) -> int:
     record = saved.journal.record
     if saved.sound_bytes is None:
         raise UsageError(f"cannot resume {path}: {record.damage or 'it is compressed; unpack it first'}")
-    if record.trouble is None:
+    last_rounds = (rounds[max(rounds)] for rounds in record.rounds.values())
+    if record.trouble is None and not any(one.ended and one.ended.not_run for one in last_rounds):
         raise UsageError(
             f"nothing is left to resume: that run finished. `releasecheck judge {path}` shows it"
         )

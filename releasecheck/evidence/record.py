@@ -46,6 +46,15 @@ class Round:
     ended: entries.RowEnded | None = None
 
 
+@dataclass(frozen=True)
+class Stop:
+    """Where a run stood when it was resumed."""
+
+    machine: Machine
+    died: bool
+    """It had no time to write its end."""
+
+
 class Record:
     def __init__(self, started: entries.RunStarted, fetch: Callable[[int], Exchange]) -> None:
         self.started = started
@@ -61,6 +70,7 @@ class Record:
         self.results: dict[str, Result] = {}
         """As they were judged at the time."""
         self.resumed: list[entries.RunResumed] = []
+        self.stops: list[Stop] = []
         self.ended: entries.RunEnded | None = None
         self.damage: str | None = None
         """What is wrong with the file that this was read from or written to."""
@@ -105,6 +115,7 @@ class Record:
                 self.results[entry.result.name] = entry.result
             case entries.RunResumed():
                 self.resumed.append(entry)
+                self.stops.append(Stop(self.machine, died=self.ended is None))
                 self.options, self.ended = entry.options, None
             case entries.RunEnded():
                 self.ended = entry

@@ -10,9 +10,10 @@ from releasecheck.judge.decide import decide, shared_verdict
 from releasecheck.judge.evidence import Evidence
 from releasecheck.judge.plan import hardware_skip
 from releasecheck.judge.repeat_command import repeat_command
+from releasecheck.judge.resumed import across_stops
 from releasecheck.judge.row import Row
 from releasecheck.judge.verdict import Verdict, failed, skipped, unknown
-from releasecheck.kernel import Fault, Rules, find_faults
+from releasecheck.kernel import Fault, Rules, Scanner
 
 _MOST_KERNEL_LINES = 5
 _WORST_FIRST = (Status.FAIL, Status.UNKNOWN, Status.PASS, Status.SKIP)
@@ -45,6 +46,10 @@ def judge_check(record: Record, check: Check, row: Row | None) -> Result:
         verdict = skipped(reason)
     else:
         verdict = _over_rounds(record, check, row, rounds)
+    if check.row == "kernel-log":
+        verdict = across_stops(
+            record, verdict, kernel_rules(machine, options, frozenset(record.backend_pids))
+        )
     unwatched = check.row == "kernel-log" and not machine.npus and machine.log_unreadable is not None
     failing = verdict.status is Status.FAIL
     return Result(
@@ -57,7 +62,7 @@ def judge_check(record: Record, check: Check, row: Row | None) -> Result:
         requests=verdict.requests,
         kernel_lines=_kernel_lines(record, verdict.requests) if failing else (),
         repeat_command=repeat_command(options, check, row) if failing else None,
-        duration_s=round(sum(each.ended.duration_s for each in rounds.values() if each.ended), 3),
+        duration_s=round(sum((each.ended.duration_s for each in rounds.values() if each.ended), 0.0), 3),
     )
 
 
@@ -81,7 +86,10 @@ def _over_rounds(record: Record, check: Check, row: Row | None, rounds: dict[int
             return Verdict(
                 Status.FAIL, f"{message}: the board hung, or the gate was killed", (), (request.number,)
             )
-    verdicts = [_one_round(record, check, row, one) for one in rounds.values()]
+    # A round that could not start counts for nothing once a resumed run has made up for it.
+    last = max(rounds, default=0)
+    tried = [one for number, one in rounds.items() if number == last or not _never_started(one)]
+    verdicts = [_one_round(record, check, row, one) for one in tried]
     judged = [verdict for verdict in verdicts if verdict]
     wanted = record.options.repeat if row and row.per_model else 1
     worst = min(judged, key=lambda verdict: _WORST_FIRST.index(verdict.status), default=None)
@@ -96,6 +104,10 @@ def _over_rounds(record: Record, check: Check, row: Row | None, rounds: dict[int
         passes = sum(verdict.status is Status.PASS for verdict in judged)
         return replace(worst, message=f"{passes} of {len(judged)} runs passed; the first: {worst.message}")
     return worst
+
+
+def _never_started(one: Round) -> bool:
+    return bool(one.ended and one.ended.not_run)
 
 
 def _one_round(record: Record, check: Check, row: Row | None, one: Round) -> Verdict | None:
@@ -118,14 +130,14 @@ def _one_round(record: Record, check: Check, row: Row | None, one: Round) -> Ver
 def _kernel_lines(record: Record, requests: tuple[int, ...]) -> tuple[str, ...]:
     if not requests:
         return ()
-    rules = kernel_rules(record.machine, record.options, frozenset(record.backend_pids))
+    # One scanner reads all, since an event's lines can fall into two windows.
+    scanner = Scanner(kernel_rules(record.machine, record.options, frozenset(record.backend_pids)))
     lines = [
         _kernel_line(fault, f"{when} {exchange.label}")
         for exchange in record.exchanges
-        if exchange.request.number in requests
         for when, window in (("before", exchange.gap), ("during", exchange.kernel))
-        for fault in find_faults(window.records, rules)
-        if fault.fatal
+        for fault in map(scanner.feed, window.records)
+        if fault and fault.fatal and exchange.request.number in requests
     ]
     more = len(lines) - _MOST_KERNEL_LINES
     return (*lines[:_MOST_KERNEL_LINES], *([f"and {more} more"] if more > 0 else []))
