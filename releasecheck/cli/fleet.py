@@ -38,9 +38,7 @@ def fleet(
     ] = None,
     time_limit: Annotated[
         float | None,
-        typer.Option(
-            metavar="S", help="Give up on a board after this long. Default: an hour a model, or more."
-        ),
+        typer.Option(metavar="S", help="Give up on a board after this long, even if it is still at work."),
     ] = None,
     json: JsonPath = None,
     junit: JunitPath = None,

@@ -45,7 +45,7 @@ def gate_fleet(
     outputs.clear()
     hosts = list_hosts(ansible)
     # With one seed all boards get the same requests, so that they differ only in what they are.
-    jobs = _jobs(hosts, ("--seed", str(common.options.seed), *words), bundle, time_limit_s)
+    jobs = _jobs(hosts, ("--seed", str(common.options.seed), *words), bundle)
     started = datetime.now(UTC)
     in_use = [
         *inputs.values(),
@@ -56,16 +56,14 @@ def gate_fleet(
     kept.clear(jobs, in_use=[path for path in in_use if path])
 
     with closing(Progress.on(sys.stderr, len(jobs))) as progress:
-        boards = collect(ansible, jobs, key, kept, progress)
+        boards = collect(ansible, jobs, kept, progress, key=key, time_limit_s=time_limit_s)
     fleet = Fleet(boards=boards, started=started, seed=common.options.seed, records=kept.folder)
     fleet = _write_reports(fleet, outputs, reports)
     Console.on(outputs.console_stream).print(lines.render(fleet))
     return fleet.exit_code
 
 
-def _jobs(
-    hosts: Sequence[Host], words: tuple[str, ...], bundle: str | None, time_limit_s: float | None
-) -> dict[str, Job]:
+def _jobs(hosts: Sequence[Host], words: tuple[str, ...], bundle: str | None) -> dict[str, Job]:
     bundles = {}
     for host in hosts:
         with _blaming(host):
@@ -87,7 +85,6 @@ def _jobs(
             files=own.files,
             environment=own.environment,
             tmpdir=host.tmpdir,
-            time_limit_s=time_limit_s or own.ample_time_s,
             run_id=secrets.token_hex(6),
             controller_pid=os.getpid(),
         )

@@ -27,7 +27,6 @@ _REFUSED = {
     "self_test": "it looks at no board",
 }
 _LARGEST_FILE_BYTES = 256 * 2**20
-_HOUR_S = 3600
 
 
 @dataclass(frozen=True)
@@ -37,16 +36,6 @@ class RunOptions:
     """Absolute paths, by option."""
     environment: dict[str, str]
     """The variables of this environment that stand for an option."""
-
-    @property
-    def ample_time_s(self) -> float:
-        """A limit that a healthy board does not reach."""
-        options = self.options
-        # A soak by count has no known length: 18 s a request. By default there are two models.
-        soak_s = options.soak_s or max(0, options.soak_requests - Options.soak_requests) * 18
-        models = len(options.models) or (10 if options.all_models else 2)
-        per_model_s = _HOUR_S * (2 if options.profile == "release" else 1) + soak_s + options.idle_s
-        return options.ready_wait_s + (options.settle_s or 0) + per_model_s * models * options.repeat
 
 
 @cache

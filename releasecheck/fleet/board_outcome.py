@@ -14,6 +14,7 @@ _STORIES = {
     "unreachable": "unreachable{}",
     "lost": "the connection was lost{}",
     "silent": "the board hung{}: no sign of life for {detail}",
+    "stuck": "the gate hung{}: the board is alive, but the record is overdue by {detail}",
     "time-limit": "still not done{} at the time limit of {detail}",
     "interrupted": "the fleet run was interrupted{}",
     "not-started": "Ansible gave up on it{}",

@@ -1,5 +1,6 @@
 """Has Ansible gate the boards, and follows each one's record as it arrives."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,109 +10,129 @@ from releasecheck.engine.registry import load_rows
 from releasecheck.engine.saved import open_record
 from releasecheck.errors import UsageError
 from releasecheck.fleet.board_outcome import judge_board, without_record
-from releasecheck.fleet.job import JOBS_VARIABLE, PULSE, STOP_FILE, Desk, Ending, Job
+from releasecheck.fleet.job import JOBS_VARIABLE, PULSE, Begun, Desk, Ending, HangUp, Job
 from releasecheck.fleet.matrix import Board, Traits
 from releasecheck.fleet.playbooks import Ansible
 from releasecheck.fleet.records import Records
 from releasecheck.fleet.report.progress import Progress
-from releasecheck.wire.loose_json import decode, text_at
+from releasecheck.fleet.watch import Watch
+from releasecheck.report import html
 
 
 def collect(
-    ansible: Ansible, jobs: Mapping[str, Job], key: str | None, records: Records, progress: Progress
+    ansible: Ansible,
+    jobs: Mapping[str, Job],
+    records: Records,
+    progress: Progress,
+    *,
+    key: str | None,
+    time_limit_s: float | None,
 ) -> tuple[Board, ...]:
-    with TemporaryDirectory(prefix="releasecheck-jobs-") as scratch:
-        stop = Path(scratch, STOP_FILE)
-        followers = [_Follower(name, Desk.of(Path(scratch), name), records, progress) for name in jobs]
-        for follower in followers:
-            follower.desk.put_job(jobs[follower.name])
+    with TemporaryDirectory(prefix="releasecheck-jobs-", ignore_cleanup_errors=True) as scratch:
+        followers = []
+        for name, job in jobs.items():
+            desk = Desk.of(Path(scratch), name)
+            desk.folder.mkdir()
+            desk.stream.touch()
+            desk.put(job)
+            followers.append(_Follower(name, desk, records, progress, time_limit_s))
 
-        def follow_all() -> None:
+        def follow_all(interrupted: bool) -> None:
             for follower in followers:
                 follower.follow()
+                if interrupted:
+                    follower.hang_up(Ending(kind="interrupted"))
 
-        environment = {JOBS_VARIABLE: scratch, "LEMONADE_API_KEY": key or ""}
-        played = ansible.play("gate.yml", environment, follow_all, on_stop=stop.touch)
+        played = ansible.play("gate.yml", {JOBS_VARIABLE: scratch, "LEMONADE_API_KEY": key or ""}, follow_all)
         boards = []
         for follower in followers:
-            failure = played.failures.get(follower.name) or played.complaint or "Ansible left it out"
-            unfinished = (
-                Ending(kind="interrupted") if stop.exists() else Ending(kind="not-started", detail=failure)
-            )
-            boards.append(follower.follow() or follower.finish(unfinished))
+            failure = played.failures.get(follower.name) or played.complaint or "it was left out"
+            boards.append(follower.follow() or follower.finish(Ending(kind="not-started", detail=failure)))
         return tuple(boards)
 
 
 class _Follower:
-    def __init__(self, name: str, desk: Desk, records: Records, progress: Progress) -> None:
-        self.name, self.desk, self._records, self._progress = name, desk, records, progress
+    def __init__(
+        self, name: str, desk: Desk, records: Records, progress: Progress, time_limit_s: float | None
+    ) -> None:
+        self.name, self._desk, self._records, self._progress = name, desk, records, progress
+        self._time_limit_s = time_limit_s
         self._record = records.record_of(name)
         self._read_bytes = 0
-        self._unended_line = b""
         self._has_record = False
         self._write_error: str | None = None
+        self._watch: Watch | None = None
+        self._given_up: Ending | None = None
         self._board: Board | None = None
 
     def follow(self) -> Board | None:
         """Takes what has arrived. Gives the board's result once there is one."""
-        if self._board is None and self.desk.stream.exists():
-            # Asked first: all that came before the ending is then in the stream.
-            ending = self.desk.ending()
-            self._progress.running(self.name)
-            with self.desk.stream.open("rb") as stream:
-                stream.seek(self._read_bytes)
-                while arrived := stream.read(2**20):
-                    self._read_bytes += len(arrived)
-                    self._keep(arrived.replace(PULSE, b""))
-            if ending:
-                self.finish(ending)
-        return self._board
+        now = time.monotonic()
+        if self._watch is None and (begun := self._desk.get(Begun)):
+            self._watch = Watch(now, begun.timeout_s, self._time_limit_s)
+            self._progress.started(self.name, "connecting and copying")
+        if self._watch is None or self._board:
+            return self._board
+        # Asked first: all that came before the ending is then in the stream.
+        ending = self._desk.get(Ending)
+        with self._desk.stream.open("rb") as stream:
+            stream.seek(self._read_bytes)
+            while arrived := stream.read(2**20):
+                self._read_bytes += len(arrived)
+                self._keep(part := arrived.replace(PULSE, b""))
+                for news, row in self._watch.hear(now, part):
+                    (self._progress.started if news == "started" else self._progress.failed)(self.name, row)
+        if ending:
+            return self.finish(ending)
+        if reason := self._watch.reason_to_give_up(now):
+            self.hang_up(reason)
+        return None
+
+    def hang_up(self, reason: Ending) -> None:
+        if self._given_up is None:
+            self._given_up = reason
+            self._desk.put(HangUp())
 
     def finish(self, ending: Ending) -> Board:
-        self._board = self._judge(ending)
+        if self._given_up and ending.kind != "exited":
+            ending = self._given_up
+        try:
+            self._board = self._judge(ending)
+        except Exception as problem:
+            # One board's record must not cost the others their results.
+            cause = problem if isinstance(problem, UsageError) else f"judging its record broke: {problem!r}"
+            outcome = without_record(ending, self._write_error or str(cause))
+            self._board = Board(name=self.name, outcome=outcome)
         self._progress.finished(self._board)
         return self._board
 
-    def _keep(self, arrived: bytes) -> None:
-        if not arrived or self._write_error:
+    def _keep(self, part: bytes) -> None:
+        if not part or self._write_error:
             return
         try:
             with self._record.open("ab" if self._has_record else "wb") as record:
                 self._has_record = True
-                record.write(arrived)
+                record.write(part)
         except OSError as problem:
             self._write_error = f"cannot write {self._record}: {problem.strerror}"
-        *whole, self._unended_line = (self._unended_line + arrived).split(b"\n")
-        for line in whole:
-            if line.startswith(b'{"event":"row-started"'):
-                self._progress.running(self.name, text_at(decode(line), "row"))
-            elif (
-                line.startswith(b'{"event":"row-judged"')
-                and text_at(decode(line), "result", "status") == "FAIL"
-            ):
-                self._progress.failed(self.name, text_at(decode(line), "result", "name"))
 
     def _judge(self, ending: Ending) -> Board:
         if not self._has_record:
             return Board(name=self.name, outcome=without_record(ending, self._write_error))
-        try:
-            with open_record(str(self._record)) as saved:
-                record = saved.journal.record
-                record.damage = self._write_error or record.damage
-                outcome = judge_board(record, ending, load_rows())
-                board = Board(
-                    name=self.name, outcome=outcome, traits=Traits.of(record.machine), record=self._record
-                )
-                if not self._records.with_pages:
-                    return board
-                from releasecheck.report import html
-
-                page = self._records.page_of(self.name)
-                try:
-                    page.write_text(html.render(record, outcome), "utf-8", "backslashreplace")
-                except OSError as problem:
-                    notes = (*outcome.notes, f"the board's page was not written: {problem.strerror}")
-                    return replace(board, outcome=replace(outcome, notes=notes))
-                return replace(board, page=page)
-        except UsageError as problem:
-            return Board(name=self.name, outcome=without_record(ending, self._write_error or str(problem)))
+        with open_record(str(self._record)) as saved:
+            record = saved.journal.record
+            record.damage = self._write_error or record.damage
+            outcome = judge_board(record, ending, load_rows())
+            board = Board(
+                name=self.name, outcome=outcome, traits=Traits.of(record.machine), record=self._record
+            )
+            if not self._records.with_pages:
+                return board
+            page = self._records.page_of(self.name)
+            try:
+                page.write_text(html.render(record, outcome), "utf-8", "backslashreplace")
+            except Exception as problem:
+                # The verdict stands without its page.
+                notes = (*outcome.notes, f"the board's page was not written: {problem}")
+                return replace(board, outcome=replace(outcome, notes=notes))
+            return replace(board, page=page)

@@ -4,11 +4,10 @@ import json
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 JOBS_VARIABLE = "RELEASECHECK_FLEET_JOBS"
-"""Names the folder that holds each board's own, and `STOP_FILE` once the run is to end."""
-STOP_FILE = "stop"
+"""Names the folder that holds each board's own."""
 PULSE = b"\x01"
 
 
@@ -22,24 +21,41 @@ class Job:
     """Local files to copy along, by the option that names each."""
     environment: dict[str, str]
     tmpdir: str
-    time_limit_s: float
     run_id: str
     controller_pid: int
+
+
+@dataclass(frozen=True)
+class Begun:
+    """The worker has taken the job."""
+
+    timeout_s: float | None
+    """The connection's, if the record comes over it as it is written."""
+
+
+@dataclass(frozen=True)
+class HangUp:
+    """The controller has given up on the board."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ending:
     """How the work on a board ended, whatever the gate found."""
 
-    kind: Literal["exited", "unreachable", "lost", "silent", "time-limit", "interrupted", "not-started"]
+    kind: Literal[
+        "exited", "unreachable", "lost", "silent", "stuck", "time-limit", "interrupted", "not-started"
+    ]
     detail: str = ""
     """The last words of the gate, ssh or Ansible; or the limit that was reached."""
     exit_code: int | None = None
 
 
+_Message = TypeVar("_Message", Job, Begun, HangUp, Ending)
+
+
 @dataclass(frozen=True)
 class Desk:
-    """One board's folder."""
+    """One board's folder. It holds at most one message of each kind."""
 
     folder: Path
 
@@ -49,28 +65,16 @@ class Desk:
 
     @property
     def stream(self) -> Path:
-        """The board's record so far, with a PULSE anywhere in it for each second. There once the work begins."""
+        """The board's record so far, with a PULSE anywhere in it for each second."""
         return self.folder / "stream"
 
-    def put_job(self, job: Job) -> None:
-        self.folder.mkdir()
-        self._put("job", job)
+    def put(self, message: _Message) -> None:
+        path = self.folder / type(message).__name__
+        (draft := path.with_suffix(".draft")).write_text(json.dumps(asdict(message)))
+        draft.replace(path)
 
-    def job(self) -> Job | None:
-        return Job(**json.loads(text)) if (text := self._get("job")) else None
-
-    def put_ending(self, ending: Ending) -> None:
-        self._put("ending", ending)
-
-    def ending(self) -> Ending | None:
-        return Ending(**json.loads(text)) if (text := self._get("ending")) else None
-
-    def _put(self, name: str, message: Job | Ending) -> None:
-        (draft := self.folder / "draft").write_text(json.dumps(asdict(message)))
-        draft.replace(self.folder / name)
-
-    def _get(self, name: str) -> str | None:
+    def get(self, kind: type[_Message]) -> _Message | None:
         try:
-            return (self.folder / name).read_text()
+            return kind(**json.loads((self.folder / kind.__name__).read_text()))
         except FileNotFoundError:
             return None

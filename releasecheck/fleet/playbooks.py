@@ -28,6 +28,8 @@ _SETTINGS = {
     "ANSIBLE_ASK_PASS": "False",
     "ANSIBLE_BECOME_ASK_PASS": "False",
     "ANSIBLE_ASK_VAULT_PASS": "False",
+    # It would hide the survey's answers.
+    "ANSIBLE_NO_LOG": "False",
     "ANSIBLE_NOCOLOR": "True",
     "ANSIBLE_FORCE_COLOR": "False",
     # Ansible refuses to start in any other encoding.
@@ -69,30 +71,28 @@ class Ansible:
     forks: int
 
     def play(
-        self,
-        playbook: str,
-        environment: Mapping[str, str],
-        on_tick: Callable[[], None] = lambda: None,
-        on_stop: Callable[[], None] | None = None,
+        self, playbook: str, environment: Mapping[str, str], on_tick: Callable[[bool], None] | None = None
     ) -> Played:
-        """On Ctrl-C, `on_stop` may end the play in good order. Without it, KeyboardInterrupt is raised."""
+        """`on_tick` is told of Ctrl-C, to end the play in good order. Without it, KeyboardInterrupt is raised."""
         from ansible_runner import Runner
 
         played = Played()
-        with TemporaryDirectory(prefix="releasecheck-ansible-") as scratch, _stop_signals() as stopped_at:
+        with (
+            TemporaryDirectory(prefix="releasecheck-ansible-", ignore_cleanup_errors=True) as scratch,
+            _stop_signals() as stopped_at,
+        ):
 
             def must_kill() -> bool:
-                on_tick()
-                if stopped_at and on_stop:
-                    on_stop()
-                    return time.monotonic() - stopped_at[0] > _STOPPING_S
-                return bool(stopped_at)
+                if on_tick is None:
+                    return bool(stopped_at)
+                on_tick(bool(stopped_at))
+                return bool(stopped_at) and time.monotonic() - stopped_at[0] > _STOPPING_S
 
             config = self._config(playbook, Path(scratch), environment)
             _, code = Runner(config, event_handler=played.note, cancel_callback=must_kill).run()
             played.succeeded = code == 0
             played.complaint = _complaint(Path(config.artifact_dir, "stdout").read_text(errors="replace"))
-        if stopped_at and not on_stop:
+        if stopped_at and on_tick is None:
             raise KeyboardInterrupt
         return played
 

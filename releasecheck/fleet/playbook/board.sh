@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # the variables and the last line are added by gate_board.py
+# shellcheck shell=sh disable=SC2154 # the variables and the last line are added by board_input.py
 # A board's side of a fleet run. In: the API key on a line, then a tar of the bundle and the files.
 # Out: the record as it is written, a \001 each second, and at last the gate's exit code on stderr.
 folder='' gate='' relay='' pulse='' code=''

@@ -2,6 +2,7 @@
 - name: List the boards
   hosts: all
   gather_facts: false
+  strategy: ansible.builtin.host_pinned
   tags: [always]
   tasks:
     - name: Show a board's variables

@@ -27,9 +27,9 @@ class Progress:
         is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         return (_Terminal if is_terminal else Progress)(stream, boards)
 
-    def running(self, board: str, row: str | None = None) -> None:
-        since, before = self._running.get(board, (time.monotonic(), "connecting and copying"))
-        self._running[board] = (since, row or before)
+    def started(self, board: str, step: str) -> None:
+        since, _ = self._running.get(board, (time.monotonic(), ""))
+        self._running[board] = (since, step)
 
     def failed(self, board: str, row: str) -> None:
         self._say(f"{board}: {row} failed")

@@ -17,7 +17,7 @@ from ansible.plugins.action import ActionBase
 
 from releasecheck.board.key_mask import KeyMask
 from releasecheck.fleet import board_input
-from releasecheck.fleet.job import JOBS_VARIABLE, STOP_FILE, Desk, Ending, Job
+from releasecheck.fleet.job import JOBS_VARIABLE, Begun, Desk, Ending, HangUp, Job
 
 # Only ansible.cfg sets this, and that file is the user's. Looking for results 1,000 times a second
 # costs much of a core for as long as the slowest board runs.
@@ -26,7 +26,6 @@ constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.05
 _TAP = Path(__file__).parents[1] / "tap.sh"
 _RECORD_FOLLOWS = "releasecheck-record-follows\n"
 _EXIT_LINE = re.compile(r"^releasecheck-exit (\d+)$", re.MULTILINE)
-_SILENT_TIMEOUTS = 6
 _SWEEP_S = 15
 _LONGEST_DETAIL = 600
 
@@ -34,67 +33,45 @@ _LONGEST_DETAIL = 600
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        self._jobs = Path(os.environ[JOBS_VARIABLE])
-        self._desk = Desk.of(self._jobs, task_vars["inventory_hostname"])
+        self._desk = Desk.of(Path(os.environ[JOBS_VARIABLE]), task_vars["inventory_hostname"])
         self._errors = self._desk.folder / "errors"
         self._key = os.environ.get("LEMONADE_API_KEY", "")
         # A dynamic inventory may have gained a board since it was listed.
-        job = self._desk.job()
+        job = self._desk.get(Job)
         if job is None or self._must_stop(job):
             return {"skipped": True}
-        self._desk.put_ending(self._gate(job))
+        self._desk.put(self._gate(job))
         return {"changed": False}
 
     def _gate(self, job: Job) -> Ending:
-        stream = self._desk.stream
-        stream.touch()
         self._errors.touch()
-        silence_s = self._tap_ssh()
-        started_at = heard_at = time.monotonic()
-        heard_bytes = 0
-
-        def reason_to_hang_up() -> Ending | None:
-            nonlocal heard_at, heard_bytes
-            now = time.monotonic()
-            if (size := stream.stat().st_size) != heard_bytes:
-                heard_at, heard_bytes = now, size
-            if self._must_stop(job):
-                return Ending(kind="interrupted")
-            if now - started_at > job.time_limit_s:
-                return Ending(kind="time-limit", detail=f"{job.time_limit_s:g} s")
-            if silence_s and now - heard_at > silence_s:
-                return Ending(kind="silent", detail=f"{silence_s:g} s")
-            return None
-
-        with _hanging_up(reason_to_hang_up) as hung_up:
+        timeout_s = self._tap_ssh()
+        self._desk.put(Begun(timeout_s))
+        with _hanging_up(lambda: self._must_stop(job)):
             output, errors = self._execute(board_input.to_gate(job, self._key))
         # Over any connection but ssh, the record comes only now.
-        with stream.open("ab") as file:
+        with self._desk.stream.open("ab") as file:
             file.write(output.partition(_RECORD_FOLLOWS)[2].encode(errors="replace"))
         if exited := _EXIT_LINE.search(errors):
             return Ending(
                 kind="exited", exit_code=int(exited[1]), detail=self._brief(errors[: exited.start()])
             )
-        reached = stream.stat().st_size > 0
-        if reached:
-            give_up_at = time.monotonic() + min(_SWEEP_S, silence_s or _SWEEP_S)
-            with _hanging_up(lambda: Ending(kind="silent") if time.monotonic() > give_up_at else None):
-                self._execute(board_input.to_sweep(job))
-        return (
-            hung_up[0]
-            if hung_up
-            else Ending(kind="lost" if reached else "unreachable", detail=self._brief(errors))
-        )
+        if self._desk.stream.stat().st_size == 0:
+            return Ending(kind="unreachable", detail=self._brief(errors) or "the login ran no shell")
+        give_up_at = time.monotonic() + min(_SWEEP_S, 3 * (timeout_s or _SWEEP_S))
+        with _hanging_up(lambda: time.monotonic() > give_up_at):
+            self._execute(board_input.to_sweep(job))
+        return Ending(kind="lost", detail=self._brief(errors))
 
     def _must_stop(self, job: Job) -> bool:
         try:
             os.kill(job.controller_pid, 0)
         except OSError:
             return True
-        return (self._jobs / STOP_FILE).exists()
+        return self._desk.get(HangUp) is not None
 
     def _tap_ssh(self) -> float | None:
-        """Puts tap.sh before ssh. Gives the silence after which the board counts as hung."""
+        """Puts tap.sh before ssh. Gives the connection's timeout."""
         connection = self._connection
         if connection.transport != "ssh":
             return None
@@ -108,7 +85,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         connection.set_option("ssh_args", shlex.join(map(str, [*tap, *own])))
         # A terminal would garble the bundle and echo the key.
         connection.set_option("ssh_extra_args", f"{connection.get_option('ssh_extra_args') or ''} -T")
-        return float(_SILENT_TIMEOUTS * connection.get_option("timeout"))
+        return float(connection.get_option("timeout"))
 
     def _execute(self, board_gets: bytes) -> tuple[str, str]:
         """Standard output and standard error."""
@@ -125,30 +102,29 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
 
 @contextmanager
-def _hanging_up(reason: Callable[[], Ending | None]) -> Iterator[list[Ending]]:
-    """Ends the connection's programs once there is a reason, which is then put in the list."""
-    reasons: list[Ending] = []
-    done = threading.Event()
+def _hanging_up(is_due: Callable[[], bool]) -> Iterator[None]:
+    """Ends the connection's programs once that is due."""
+    hung_up, done = threading.Event(), threading.Event()
 
     def watch() -> None:
         while not done.wait(0.25):
-            if found := reason():
-                reasons.append(found)
-                # Ansible makes each worker the leader of a group, which so holds this board's programs alone.
+            if is_due():
+                hung_up.set()
+                # Since 2.19 Ansible makes each worker the leader of a group, which holds this board's programs alone.
                 os.killpg(os.getpid(), signal.SIGTERM)
                 done.wait(1)
 
     ansibles_handler = signal.getsignal(signal.SIGTERM)
 
     def spare_this_worker(*arguments: Any) -> None:
-        if not reasons and callable(ansibles_handler):
+        if not hung_up.is_set() and callable(ansibles_handler):
             ansibles_handler(*arguments)
 
     signal.signal(signal.SIGTERM, spare_this_worker)
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        yield reasons
+        yield
     finally:
         done.set()
         watcher.join()
