@@ -40,9 +40,10 @@ async def wait_for_server(
                 found.append((nearness, address, prefix))
             nearness, address, prefix = max(found, key=lambda each: each[0])
             settled = nearness == _REFUSING or all(each[0] == _SOMETHING_ELSE for each in found)
+            if wait_s and not settled:
+                on_waiting()
             if settled or time.monotonic() >= deadline:
                 return address, prefix, _QUESTION_S if nearness else 1
-            on_waiting()
             await asyncio.sleep(min(_POLL_S, deadline - time.monotonic()))
     finally:
         notice.cancel()
