@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from scripts.devtools import servers
 from scripts.devtools.downloads import MODELS
-from tests.programs import find_download
-from tests.real import servers
+from tests.programs import find_download, find_program
 
 
 @pytest.fixture(scope="session")
@@ -29,13 +29,13 @@ def tokenizer_file():
 @pytest.fixture(scope="session")
 def llama_server(model_file, tmp_path_factory):
     """A healthy llama-server that all tests share. To harm one, use start_llama."""
-    with servers.llama(model_file, tmp_path_factory.mktemp("llama")) as server:
+    with servers.llama(find_program("llama-server"), model_file, tmp_path_factory.mktemp("llama")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def ollama_server(model_file, tmp_path_factory):
-    with servers.ollama(model_file, tmp_path_factory.mktemp("ollama")) as server:
+    with servers.ollama(find_program("ollama"), model_file, tmp_path_factory.mktemp("ollama")) as server:
         yield server
 
 
@@ -45,6 +45,10 @@ def start_llama(model_file, tmp_path_factory):
     with ExitStack() as started:
 
         def start(model=model_file, extra_args=()):
-            return started.enter_context(servers.llama(model, tmp_path_factory.mktemp("llama"), extra_args))
+            return started.enter_context(
+                servers.llama(
+                    find_program("llama-server"), model, tmp_path_factory.mktemp("llama"), extra_args
+                )
+            )
 
         yield start
