@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
-_MOST_STEPS = 6
+_PLOT_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -11,11 +11,12 @@ class Axis:
     low: float
     high: float
     unit: str = ""
+    most_steps: int = 10
 
     @staticmethod
     def from_zero(highest: float, unit: str = "") -> "Axis":
-        step = _round_step(highest / 3) if highest > 0 else 1
-        return Axis(0, step * (floor(highest / step) + 1), unit)
+        step = _round_step(highest / (_PLOT_STEPS - 1)) if highest > 0 else 1
+        return Axis(0, step * (floor(highest / step) + 1), unit, _PLOT_STEPS)
 
     def percent(self, value: float) -> float:
         return round(min(max((value - self.low) / (self.high - self.low), 0), 1) * 100, 2)
@@ -24,7 +25,7 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         span = self.high - self.low
         scale, unit = (60, "min") if self.unit == "s" and span > 600 else (1, self.unit)
-        step = _round_step(span / scale / _MOST_STEPS)
+        step = _round_step(span / scale / self.most_steps)
         digits = max(0, -floor(log10(step)))
         counts = range(ceil(self.low / scale / step), floor(self.high / scale / step + 1e-9) + 1)
         return [(self.percent(n * step * scale), f"{n * step:,.{digits}f} {unit}".strip()) for n in counts]

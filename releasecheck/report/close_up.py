@@ -1,63 +1,107 @@
 """The requests around a failure, one to a lane, under a headline that says what happened when."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from releasecheck.evidence.exchange import Exchange
 from releasecheck.evidence.record import Record
-from releasecheck.report.facts import duration_s
+from releasecheck.evidence.result import Outcome, Status
+from releasecheck.report.facts import failures, seconds
 from releasecheck.report.kernel_events import KernelEvent, name_of
-from releasecheck.report.requests import NEVER_RETURNED, gist, turn_of
+from releasecheck.report.requests import gist
 from releasecheck.report.safe_text import one_line
+from releasecheck.report.story import Story, is_lost, story_of, turn_of
 from releasecheck.report.timeline import Chart
 
-_BEFORE, _AFTER = 3, 1
+_MOST = 3
+_ORDINALS = {2: "the second turn", 3: "the third turn"}
 
 
 @dataclass(frozen=True)
 class CloseUp:
+    status: Status
     headline: str
     place: str
     event: KernelEvent | None
+    remark: str
+    """What the chart cannot show of the event's time."""
     chart: Chart
     exchanges: list[Exchange]
 
 
-def close_up(
-    record: Record, index: int, culprit: Exchange, events: Sequence[KernelEvent], failing: Container[int]
+def close_ups(
+    record: Record, outcome: Outcome, events: Sequence[KernelEvent], failing: Container[tuple[str, int]]
+) -> list[CloseUp]:
+    found = (_close_up(story, status, events, failing) for story, status in _stories(record, outcome, events))
+    return list(islice(found, _MOST))
+
+
+def _headline(story: Story, event: KernelEvent | None) -> str:
+    culprit, turn = story.culprit, turn_of(story.culprit, story.exchanges)
+    what = f"{_ORDINALS.get(turn, f'turn {turn}')} of a chat" if turn > 1 else f"“{culprit.label}”"
+    if event:
+        return f"{event.fault.summary} {f'during {what}' if event.during else event.where}"
+    return f"The run died during {what}" if is_lost(culprit) else f"{culprit.request.row} failed at {what}"
+
+
+def _stories(
+    record: Record, outcome: Outcome, events: Sequence[KernelEvent]
+) -> Iterator[tuple[Story, Status]]:
+    """One for a row. The kernel's word goes first, as it tends to explain the rest; what is waived goes last."""
+    with_fault = {event.number for event in events if event.fault.fatal}
+    blaming = [result for result in failures(outcome) if result.requests]
+    blaming.sort(key=lambda result: (result.status is Status.WAIVED, result.requests[0] not in with_fault))
+    rows = set()
+    for result in blaming:
+        story = story_of(record, result.requests[0])
+        if story is None or story.culprit.request.row in rows:
+            continue
+        rows.add(story.culprit.request.row)
+        # One refused call makes no picture.
+        request = story.culprit.request
+        if request.kind != "call" or story.exchanges[1:] or request.number in with_fault:
+            yield story, result.status
+
+
+def _close_up(
+    story: Story, status: Status, events: Sequence[KernelEvent], failing: Container[tuple[str, int]]
 ) -> CloseUp:
-    """`index` is the culprit's place in `record.exchanges`, or the place that it would have had."""
-    request = culprit.request
+    culprit, request = story.culprit, story.culprit.request
     event = next((each for each in events if each.number == request.number and each.fault.fatal), None)
-    during = event is not None and event.where.startswith("during")
-    near = [e for e in record.exchanges[max(0, index - _BEFORE) : index + _AFTER + 1] if e.request != request]
-    # What came between two requests, or after the last, belongs to no row.
-    if event is None or during:
-        near = [e for e in near if (e.request.row, e.request.round) == (request.row, request.round)]
-    near = sorted([*near, culprit], key=lambda exchange: exchange.request.number)
+    near = [*story.exchanges, *filter(None, [story.following])]
     start_s = min([near[0].request.sent_at_s, *([event.opened_s] if event else [])])
-    end_s = max(max(e.kernel.read_at_s, e.request.sent_at_s + e.duration_s) for e in near)
-    hung = culprit.ending_detail == NEVER_RETURNED
-    chart = Chart(start_s, end_s + (end_s - start_s or duration_s(record)) * 0.2 * hung)
-    for exchange in near:
-        number, failed = exchange.request.number, exchange.request.number in failing
-        row = "" if exchange.request.row == request.row else f"{exchange.request.row}: "
-        turn = f"turn {turn_of(exchange)}: " if turn_of(exchange) > 1 else ""
-        name = one_line(f"{row}{exchange.label}", 80)
-        lane = chart.add_lane(name, f"{turn}{gist(exchange)}", f"#request-{number}", "FAIL" if failed else "")
-        lane.draw(exchange, failing=failed)
-        chart.watch(exchange)
+    end_s = max(max(each.kernel.read_at_s, each.request.sent_at_s + each.duration_s) for each in near)
+    chart = Chart(start_s, end_s, breaks_off=is_lost(culprit))
+    for each in near:
+        row, number, turn = each.request.row, each.request.number, turn_of(each, near)
+        name = one_line(each.label if row == request.row else f"{row}: {each.label}", 80)
+        failed = (row, number) in failing
+        lane = chart.add_lane(name, f"#request-{number}", status if failed else "")
+        lane.note, lane.turn = gist(each), turn
+        lane.draw(each, cross=lane.link if failed else None)
+        chart.watch(each)
+        if event and event.during and each is culprit:
+            lane.struck = chart.axis.percent(event.at_s)
     chart.mark(events)
 
-    model = culprit.request.fields.get("model")
+    model = request.fields.get("model")
     place = name_of(culprit) + (f" on {model}" if isinstance(model, str) else "")
-    what = f"turn {turn_of(culprit)} of a chat" if turn_of(culprit) > 1 else f"“{culprit.label}”"
-    if event:
-        headline = f"{event.fault.summary} {f'during {what}' if during else event.where}"
-    elif hung:
-        headline = f"The run died during {what}"
-    else:
-        headline = f"{request.row} failed at {what}"
     return CloseUp(
-        one_line(headline, 200), one_line(place, 300) if during or not event else "", event, chart, near
+        status=status,
+        headline=one_line(_headline(story, event), 200),
+        place=one_line(place, 300) if event is None or event.during else "",
+        event=event,
+        remark=_remark(culprit, event) if event else "",
+        chart=chart,
+        exchanges=near,
     )
+
+
+def _remark(culprit: Exchange, event: KernelEvent) -> str:
+    if not event.clocked:
+        return "The log's clock does not place this line: it came at some time in the shaded span."
+    late_s = event.at_s - culprit.request.sent_at_s - culprit.duration_s
+    if event.during and late_s >= 0.01:
+        return f"Logged {seconds(late_s)} after the reply ended, while the gate was still watching it."
+    return ""

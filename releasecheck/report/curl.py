@@ -2,43 +2,33 @@
 
 import re
 import shlex
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from releasecheck.evidence.exchange import Exchange, Request
 from releasecheck.evidence.record import Record
-from releasecheck.evidence.result import Result, Status
+from releasecheck.evidence.result import Outcome
+from releasecheck.report.facts import failures
+from releasecheck.report.story import overlaps, story_of
 
-_MOST_BLAMED, _MOST_LEADING_UP = 3, 4
+_MOST_BLAMED = 3
 # Linux takes 128 KiB in one argument; printf is built into the shell and has no such limit.
 _LONGEST_ARGUMENT = 100_000
 # Not every interactive shell takes `#` for a comment, so one holds nothing that a shell would act on.
 _NOT_FOR_A_COMMENT = re.compile(r"[^A-Za-z0-9 ,.:+-]")
 
 
-@dataclass(frozen=True)
-class Sent:
-    request: Request
-    duration_s: float = 0.0
-    abandoned: bool = False
-
-
-def scripts(record: Record, results: Iterable[Result], limit: int) -> dict[str, str]:
-    """By result name. A request whose command is longer than `limit` characters is only named."""
-    blamed = {
-        result.name: result.requests[:_MOST_BLAMED]
-        for result in results
-        if result.requests and result.status in (Status.FAIL, Status.WAIVED)
-    }
-    stories = _stories(record, {number for numbers in blamed.values() for number in numbers})
+def scripts(record: Record, outcome: Outcome, limit: int) -> dict[str, str]:
+    """By result name. Commands that would take a script past `limit` characters are only named."""
     found = {}
-    for name, numbers in blamed.items():
-        by_number = {each.request.number: each for number in numbers for each in stories.get(number, ())}
+    for result in failures(outcome):
+        blamed = result.requests[:_MOST_BLAMED]
+        stories = [story for number in sorted(blamed) if (story := story_of(record, number))]
+        by_number = {each.request.number: each for story in stories for each in story.exchanges}
         sent = [by_number[number] for number in sorted(by_number)]
         if any(each.request.kind != "wait" for each in sent):
-            found[name] = "\n".join(_script(sent, numbers, limit))
+            earlier = "# The row sent more before these. The releasecheck command repeats it all.\n"
+            found[result.name] = earlier * stories[0].begins_earlier + "\n".join(_script(sent, blamed, limit))
     return found
 
 
@@ -62,53 +52,27 @@ def command(request: Request, *, timeout_s: float | None = None) -> str:
     return " ".join(["printf", shlex.quote(spelt), "|", *words, "--data-binary @-"])
 
 
-def _stories(record: Record, wanted: set[int]) -> dict[int, list[Sent]]:
-    """Each wanted request, after those that led up to it."""
-    stories = {}
-    recent: deque[Sent] = deque(maxlen=_MOST_LEADING_UP)
-    for request in record.in_flight.values():
-        if request.number in wanted:
-            one = record.rounds.get(request.row, {}).get(request.round)
-            earlier = one.exchanges[-_MOST_LEADING_UP:] if one else ()
-            stories[request.number] = [*map(_sent, earlier), Sent(request)]
-    for exchange in record.exchanges:
-        if len(stories) == len(wanted):
-            break
-        request = exchange.request
-        if request.number in wanted:
-            own = [
-                each
-                for each in recent
-                if (each.request.row, each.request.round) == (request.row, request.round)
-            ]
-            # A fault in the last wait, or between two rows, is the work of what came before.
-            borrowed = not own and (request.kind == "wait" or exchange.gap.records)
-            stories[request.number] = [*(recent if borrowed else own), _sent(exchange)]
-        recent.append(_sent(exchange))
-    return stories
-
-
-def _sent(exchange: Exchange) -> Sent:
-    return Sent(exchange.request, exchange.duration_s, exchange.ending == "abandoned")
-
-
-def _script(sent: list[Sent], blamed: tuple[int, ...], limit: int) -> Iterator[str]:
-    in_background = False
+def _script(sent: Sequence[Exchange], blamed: Sequence[int], limit: int) -> Iterator[str]:
+    commands: dict[int, str] = {}
+    # The failing requests get the room first, then the newest.
+    for each in sorted(sent, key=lambda each: (each.request.number not in blamed, -each.request.number)):
+        hang_up_s = max(round(each.duration_s, 3), 0.001) if each.ending == "abandoned" else None
+        if len(line := command(each.request, timeout_s=hang_up_s)) <= limit:
+            commands[each.request.number] = line
+            limit -= len(line)
+    running: list[Exchange] = []
     for each, following in zip(sent, [*sent[1:], None], strict=True):
         request = each.request
-        label = _NOT_FOR_A_COMMENT.sub("_", request.label[:80])
-        role = "failed" if request.number in blamed else "led up to the failure"
-        yield f"# request {request.number}, {label}: {role}" + (
-            ", hung up on purpose" if each.abandoned else ""
-        )
-        line = command(request, timeout_s=max(round(each.duration_s, 3), 0.001) if each.abandoned else None)
-        if len(line) > limit:
-            yield f"# its {len(request.body):,} characters are too many for this report. The record has them."
-        elif following and following.request.sent_at_s < request.sent_at_s + each.duration_s - 0.001:
-            in_background = True
-            yield f"{line} &"
+        role = ": hung up on purpose" * (each.ending == "abandoned") + ": FAILED" * (request.number in blamed)
+        yield f"# request {request.number}, {_NOT_FOR_A_COMMENT.sub('_', request.label[:80])}{role}"
+        in_background = following is not None and overlaps(each, following)
+        if request.number not in commands:
+            yield f"# Its {len(request.body):,} characters are too many for this report. The record has them."
+        elif in_background:
+            running.append(each)
+            yield f"{commands[request.number]} &"
         else:
-            yield line
-            if in_background:
-                in_background = False
-                yield "wait"
+            yield commands[request.number]
+        if running and not (following and any(overlaps(other, following) for other in running)):
+            running.clear()
+            yield "wait"

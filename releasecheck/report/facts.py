@@ -1,6 +1,7 @@
 """What every report says of the run and the board."""
 
 from releasecheck.evidence.record import Record
+from releasecheck.evidence.result import Outcome, Result, Status
 from releasecheck.judge.versions import versions
 from releasecheck.report.safe_text import one_line
 
@@ -13,6 +14,17 @@ def caveat(record: Record) -> str | None:
     if record.options.self_test:
         return _SELF_TEST
     return _SIMULATED if record.options.simulated is not None else None
+
+
+def unpassed(outcome: Outcome) -> list[Result]:
+    """What a reader must look at, the worst first."""
+    worst_first = (Status.FAIL, Status.UNKNOWN, Status.WAIVED)
+    return [result for status in worst_first for result in outcome.results if result.status is status]
+
+
+def failures(outcome: Outcome) -> list[Result]:
+    """The waived ones too, after the others."""
+    return [result for result in unpassed(outcome) if result.status is not Status.UNKNOWN]
 
 
 def facts(record: Record) -> dict[str, str]:
@@ -47,4 +59,6 @@ def duration_s(record: Record) -> float:
 def seconds(value_s: float) -> str:
     if value_s >= 120:
         return f"{value_s / 60:.1f} min"
+    if value_s < 0.1:
+        return f"{value_s * 1000:.0f} ms"
     return f"{value_s:.1f} s" if value_s >= 10 else f"{value_s:.2f} s"

@@ -19,13 +19,14 @@ def render(record: Record, outcome: Outcome) -> str:
     name += ".self-test" if options.self_test else ".SIMULATED" if options.simulated is not None else ""
     root = Element("testsuites", name=name)
     suite = SubElement(root, "testsuite", name=name, timestamp=f"{record.started.at:%Y-%m-%dT%H:%M:%S}")
+    suite.set("hostname", one_line(record.machine.hostname, 300) or "localhost")
     properties = SubElement(suite, "properties")
     about = {"result": str(outcome.status), "note": caveat(record)} | facts(record)
     for key, value in about.items():
         if value:
             SubElement(properties, "property", name=key, value=value)
     results = [*outcome.results, *whole_run(outcome)]
-    scripts = curl.scripts(record, results, _LONGEST_COMMAND)
+    scripts = curl.scripts(record, outcome, _LONGEST_COMMAND)
     suite.extend(case(result, name, scripts.get(result.name)) for result in results)
     SubElement(suite, "system-out").text = _output("\n".join(lines.closing_lines(outcome)))
     for element in (root, suite):

@@ -22,9 +22,8 @@ _CLOCK_SLACK_S = 0.05
 @dataclass(frozen=True)
 class KernelEvent:
     fault: Fault
-    index: int
-    """Of the exchange that holds it, in `record.exchanges`."""
     number: int
+    """Of the request whose exchange holds it."""
     where: str
     opened_s: float
     read_at_s: float
@@ -33,11 +32,14 @@ class KernelEvent:
     clocked: bool
     """Whether `at_s` is by the kernel's clock. If not, only the window is known."""
 
+    @property
+    def during(self) -> bool:
+        return self.where.startswith("during")
+
 
 @dataclass(frozen=True)
 class _Seen:
     fault: Fault
-    index: int
     number: int
     where: str
     read_at_s: float
@@ -54,27 +56,32 @@ class KernelEvents:
         self.lines: list[str] = []
         """The log around the first faults, as a bug report wants it."""
         self.lines_left_out = 0
-        self.earlier = [
-            log_line(fault.record)
-            for fault in find_faults(record.machine.log_history.records, rules)
-            if fault.fatal
-        ][-10:]
+        # A resumed run's later looks at the log hold the run's own faults.
+        first = next(
+            (one.machine for each in record.rounds.values() for one in each.values()), record.machine
+        )
+        history = find_faults(first.log_history.records, rules)
+        self.earlier = [log_line(fault.record) for fault in history if fault.fatal][-10:]
         self._record, self._scanner = record, Scanner(rules)
         self._seen: list[_Seen] = []
         self._readings_s = array("d", [0.0])
         self._machine: Machine | None = None
         self._booted_s: float | None = None
-        self._index, self._previous, self._lines_owed = -1, "", 0
+        self._previous, self._lines_owed = "", 0
 
     def feed(self, exchange: Exchange) -> None:
         request = exchange.request
-        self._index += 1
         self._set_clock(exchange)
         after = f"after {self._previous}" if self._previous else "before the first request"
         settling = request.kind == "wait" and request.label == "settle"
         self._scan(exchange, exchange.gap, after)
         self._scan(exchange, exchange.kernel, after if settling else f"during {name_of(exchange)}")
         self._previous = self._previous if settling else name_of(exchange)
+
+    @property
+    def left_out(self) -> int:
+        """How many of the later events `events` lacks."""
+        return self.faults + self.warnings - len(self._seen)
 
     def events(self) -> list[KernelEvent]:
         readings_s = sorted(self._readings_s)
@@ -85,7 +92,8 @@ class KernelEvents:
 
     def _set_clock(self, exchange: Exchange) -> None:
         """A resumed run may be on another boot."""
-        machine = self._record.rounds[exchange.request.row][exchange.request.round].machine
+        one = self._record.rounds.get(exchange.request.row, {}).get(exchange.request.round)
+        machine = one.machine if one else self._record.machine
         if machine is not self._machine:
             began_s, first_s = max(self._readings_s), exchange.gap.read_at_s
             read_at_s = first_s if first_s - began_s > _WAIT_FOR_SERVER_S else began_s
@@ -109,9 +117,7 @@ class KernelEvents:
                 booted_s, uptime_s = self._booted_s, record.uptime_s
                 by_clock_s = None if booted_s is None or uptime_s is None else booted_s + uptime_s
                 ended_s = request.sent_at_s + exchange.duration_s
-                self._seen.append(
-                    _Seen(fault, self._index, request.number, where, window.read_at_s, by_clock_s, ended_s)
-                )
+                self._seen.append(_Seen(fault, request.number, where, window.read_at_s, by_clock_s, ended_s))
 
     def _counted(self, fault: Fault) -> bool:
         """Whether there is still room for it."""
@@ -142,4 +148,4 @@ def _place(seen: _Seen, opened_s: float) -> KernelEvent:
     middle_s = (opened_s + min(read_at_s, seen.reply_ended_s)) / 2
     at_s = by_clock_s if clocked and by_clock_s is not None else middle_s
     at_s = min(max(at_s, opened_s), read_at_s)
-    return KernelEvent(seen.fault, seen.index, seen.number, seen.where, opened_s, read_at_s, at_s, clocked)
+    return KernelEvent(seen.fault, seen.number, seen.where, opened_s, read_at_s, at_s, clocked)

@@ -4,20 +4,20 @@ Outside text stands only in code spans and fences: nowhere else do links, HTML, 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Outcome, Result, Status
 from releasecheck.report import curl
-from releasecheck.report.facts import caveat, facts
+from releasecheck.report.facts import caveat, facts, failures, unpassed
 from releasecheck.report.kernel_events import KernelEvents
 from releasecheck.report.lines import full_message, speed_line
 from releasecheck.report.safe_text import one_line
 
 # GitHub takes 65,536 characters in a comment. Bytes are the stricter count, and the rest is for a job's own words.
 _MOST_BYTES = 64_000
-_LONGEST_COMMAND = 12_000
+_LONGEST_COMMAND = 24_000
 _LONGEST_BACKTICK_RUN = 16
 _MARKS = {Status.PASS: "✅", Status.FAIL: "❌", Status.UNKNOWN: "❓", Status.SKIP: "➖", Status.WAIVED: "⚠️"}
 
@@ -32,8 +32,12 @@ _Part = tuple[_Need, str]
 
 
 def render(record: Record, outcome: Outcome) -> str:
-    parts = [*_verdict(record, outcome), *_table(outcome), *_failures(record, outcome)]
-    parts += [*_kernel_log(record), *_board(record, outcome)]
+    others = [result for result in outcome.results if result.status in (Status.PASS, Status.SKIP)]
+    parts = [*_verdict(record, outcome), *_table(unpassed(outcome), _Need.FAILING_ROW)]
+    parts += [*_failures(record, outcome), *_kernel_log(record)]
+    if 0 < len(others) < len(outcome.results):
+        parts.append((_Need.FRAME, "\n### The other checks\n"))
+    parts += [*_table(others, _Need.OTHER_ROW), *_board(record, outcome)]
     room, kept = _MOST_BYTES, set()
     for place in sorted(range(len(parts)), key=lambda place: parts[place][0]):
         if (size := len(parts[place][1].encode()) + 1) <= room:
@@ -55,31 +59,22 @@ def _verdict(record: Record, outcome: Outcome) -> Iterator[_Part]:
             yield _Need.FAILING_ROW, f"Note: {_code(note, 2000)}\n"
 
 
-def _table(outcome: Outcome) -> Iterator[_Part]:
-    if outcome.results:
+def _table(results: Sequence[Result], need: _Need) -> Iterator[_Part]:
+    if results:
         yield _Need.FRAME, "| Result | Check | What was seen |\n|---|---|---|"
-    for result in outcome.results:
-        need = _Need.OTHER_ROW if result.status in (Status.PASS, Status.SKIP) else _Need.FAILING_ROW
-        message = _cell(full_message(result), 160 if result.status is Status.FAIL else 600)
-        yield (
-            need,
-            f"| {_MARKS[result.status]}&nbsp;{result.status} | {_cell(result.name, 200)} | {message} |",
-        )
+    for result in results:
+        status, message = f"{_MARKS[result.status]}&nbsp;{result.status}", _cell(full_message(result), 600)
+        yield need, f"| {status} | {_cell(result.name, 200)} | {message} |"
 
 
 def _failures(record: Record, outcome: Outcome) -> Iterator[_Part]:
-    failures = [result for result in outcome.results if result.status in (Status.FAIL, Status.WAIVED)]
-    scripts, shown = curl.scripts(record, failures, _LONGEST_COMMAND), set()
-    for result in failures:
+    scripts, shown = curl.scripts(record, outcome, _LONGEST_COMMAND), set()
+    for result in failures(outcome):
         yield _Need.DETAIL, _failure(result)
         if (script := scripts.get(result.name)) and script not in shown:
             shown.add(script)
-            title = f"The requests of {_code(result.name)}:"
-            body = _fence(script.split("\n"), "sh")
-            yield (
-                _Need.COMMANDS,
-                f"\n<details><summary>Repeat it with curl</summary>\n\n{title}\n\n{body}\n\n</details>",
-            )
+            body = f"The requests of {_code(result.name)}:\n\n{_fence(script.splitlines(), 'sh')}"
+            yield _Need.COMMANDS, f"\n<details><summary>Repeat it with curl</summary>\n\n{body}\n\n</details>"
 
 
 def _failure(result: Result) -> str:

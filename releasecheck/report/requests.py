@@ -1,23 +1,19 @@
-"""Each request and its reply, as the page shows them, and which of a long run's it shows."""
+"""One request and its reply, as the page shows them."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from releasecheck.evidence.exchange import Exchange
-from releasecheck.evidence.record import Record
-from releasecheck.evidence.result import Outcome, Status
-from releasecheck.judge.results import evidence_of
 from releasecheck.judge.verdict import counted
 from releasecheck.report.facts import seconds
 from releasecheck.report.kernel_events import log_line
 from releasecheck.report.safe_text import one_line, visible
+from releasecheck.report.story import NEVER_RETURNED, is_lost
 from releasecheck.wire.loose_json import list_at, text_at
 
-MOST_ORDINARY, MOST_FAILING_IN_FULL = 400, 40
 _LONGEST_TEXT, _LONGEST_FAILING_TEXT = 3000, 12_000
 _MOST_TURNS, _MOST_KERNEL_LINES = 6, 20
-NEVER_RETURNED = "never returned"
 
 
 @dataclass(frozen=True)
@@ -30,41 +26,15 @@ class Shown:
     texts: list[tuple[str, str]] = field(default_factory=list)
     """By title. Empty for a request that gets only its one line."""
 
-
-def failing_requests(record: Record, outcome: Outcome) -> dict[int, str]:
-    """What is held against each, by number. A result names only the first few of a long run."""
-    failed = {r.name: r for r in outcome.results if r.status in (Status.FAIL, Status.WAIVED)}
-    found = {}
-    for check in record.checks:
-        for one in record.rounds.get(check.name, {}).values() if check.name in failed else ():
-            for number, verdict in evidence_of(record, check, None, one).findings.problems.items():
-                if verdict.status is Status.FAIL:
-                    found[number] = verdict.message[:300]
-    for result in failed.values():
-        for number in result.requests:
-            found.setdefault(number, result.message[:300])
-    return found
-
-
-def ordinary_quota(record: Record) -> int:
-    """How many of each row's other requests are shown: a soak gives way, and the short rows stay whole."""
-    sizes = sorted(sum(len(one.exchanges) for one in rounds.values()) for rounds in record.rounds.values())
-    room = MOST_ORDINARY
-    for place, size in enumerate(sizes):
-        if size > (share := room // (len(sizes) - place)):
-            return share
-        room -= size
-    return MOST_ORDINARY
-
-
-def turn_of(exchange: Exchange) -> int:
-    return sum(text_at(message, "role") == "user" for message in list_at(exchange.request.fields, "messages"))
+    @property
+    def size(self) -> int:
+        return sum(len(text) for _, text in self.texts)
 
 
 def gist(exchange: Exchange) -> str:
     """What came back, in a few words."""
     request, took = exchange.request, seconds(exchange.duration_s)
-    if exchange.ending_detail == NEVER_RETURNED:
+    if is_lost(exchange):
         return NEVER_RETURNED
     if request.kind == "wait":
         return f"watched for {took}"
@@ -82,7 +52,8 @@ def gist(exchange: Exchange) -> str:
         else:
             words.append("no text" if reply.silent else "a whole reply")
         words += ["an error"] if reply.error else []
-    words += [exchange.ending] if exchange.ending != "complete" else []
+    if exchange.ending != "complete":
+        return f"{', '.join([*words, exchange.ending])} after {took}"
     return f"{', '.join(words)} in {took}"
 
 
@@ -93,7 +64,7 @@ def show(exchange: Exchange, problem: str | None, *, in_full: bool) -> Shown:
     if not in_full:
         return Shown(*line)
     about = [f"{request.method} {request.url}".strip(), f"at {request.sent_at_s:.2f} s into the run"]
-    if request.kind == "chat":
+    if request.kind == "chat" and not is_lost(exchange):
         first_token_s, rate = exchange.first_token_s, exchange.tokens_per_s
         about += [f"first token after {seconds(first_token_s)}"] if first_token_s is not None else []
         about += [f"{rate:.1f} tokens/s"] if rate else []

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from releasecheck.evidence.exchange import Exchange
 from releasecheck.report.axis import Axis
 from releasecheck.report.kernel_events import KernelEvent
+from releasecheck.report.story import is_lost
 
 COLUMNS = 1000
 _MARK_COLUMNS = 12
@@ -31,15 +32,21 @@ class Band:
 
 
 class Lane:
-    def __init__(self, axis: Axis, name: str, note: str, link: str | None, status: str = "") -> None:
-        self.axis, self.name, self.note, self.link, self.status = axis, name, note, link, status
+    def __init__(self, axis: Axis, name: str, link: str, status: str, hang_until_s: float) -> None:
+        self.axis, self.name, self.link, self.status = axis, name, link, status
+        self.note, self.turn = "", 1
+        self.struck: float | None = None
+        """Where the kernel's fault meets this lane, if it is this lane's."""
         self.open, self.tokens, self.watched = Band(axis), Band(axis), Band(axis)
-        self.failures: dict[int, tuple[float, int]] = {}
-        """The place and the number of a failing request, for each spot that has one."""
+        self.crosses: dict[int, tuple[float, int, str]] = {}
+        """The place, the number and the link of a failing request, for each spot that has one."""
+        self._hang_until_s = hang_until_s
 
-    def draw(self, exchange: Exchange, *, failing: bool) -> None:
+    def draw(self, exchange: Exchange, *, cross: str | None) -> None:
+        """`cross` is the link of a request that failed."""
         request = exchange.request
         ended_s = request.sent_at_s + exchange.duration_s
+        ended_s = max(ended_s, self._hang_until_s) if is_lost(exchange) else ended_s
         self.watched.fill(request.sent_at_s, max(ended_s, exchange.kernel.read_at_s))
         if request.kind != "wait":
             self.open.fill(request.sent_at_s, ended_s)
@@ -47,9 +54,9 @@ class Lane:
             arrivals_s = {exchange.arrived_s(piece.end) for piece in exchange.reply.pieces}
             for arrived_s in arrivals_s or ([] if exchange.reply.silent else [exchange.duration_s]):
                 self.tokens.columns[_column(self.axis, request.sent_at_s + arrived_s)] = 1
-        if failing:
+        if cross:
             spot = _column(self.axis, ended_s) // _MARK_COLUMNS
-            self.failures.setdefault(spot, (self.axis.percent(ended_s), request.number))
+            self.crosses.setdefault(spot, (self.axis.percent(ended_s), request.number, cross))
 
 
 @dataclass(frozen=True)
@@ -61,16 +68,20 @@ class Mark:
 
 
 class Chart:
-    def __init__(self, start_s: float, end_s: float) -> None:
-        span_s = max(end_s - start_s, 0.01)
+    def __init__(self, start_s: float, end_s: float, *, breaks_off: bool = False) -> None:
+        """A chart that `breaks_off` goes on a little, to show that nothing more is known."""
+        span_s = max(end_s - start_s, 0.01) * (1.25 if breaks_off else 1)
         self.axis = Axis(max(0, start_s - span_s * 0.02), start_s + span_s * 1.02, "s")
         self.lanes: list[Lane] = []
         self.marks: list[Mark] = []
         self.unwatched = Band(self.axis)
         self._last_reading_s = start_s
+        self._hang_until_s = start_s + span_s if breaks_off else 0.0
+        if breaks_off:
+            self.unwatched.fill(end_s, self.axis.high)
 
-    def add_lane(self, name: str, note: str, link: str | None, status: str = "") -> Lane:
-        self.lanes.append(Lane(self.axis, name, note, link, status))
+    def add_lane(self, name: str, link: str, status: str) -> Lane:
+        self.lanes.append(Lane(self.axis, name, link, status, self._hang_until_s))
         return self.lanes[-1]
 
     def watch(self, exchange: Exchange) -> None:
