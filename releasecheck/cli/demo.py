@@ -38,13 +38,11 @@ def demo(
     gate = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     gate.command()(run)
     with SimulatedBoard(dialect, planted) as board:
-        # The user's options come after our defaults, and the last one counts.
-        arguments = [
-            *board.demo_options,
-            *context.args,
-            "--url",
-            board.url,
-            "--kernel-log",
-            str(board.kernel_log),
-        ]
-        gate(arguments, prog_name="releasecheck demo", obj=Stage(board.root, shlex.join(chosen)))
+        # As defaults, which a config overrules; the board's own two come last, and so beat everything.
+        words = board.demo_options
+        defaults = {
+            flag[2:].replace("-", "_"): value for flag, value in zip(words[::2], words[1::2], strict=True)
+        }
+        arguments = [*context.args, "--url", board.url, "--kernel-log", str(board.kernel_log)]
+        stage = Stage(board.root, shlex.join(chosen))
+        gate(arguments, prog_name="releasecheck demo", obj=stage, default_map=defaults)

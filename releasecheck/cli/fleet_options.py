@@ -13,7 +13,7 @@ import typer
 
 from releasecheck.cli.gate import refuse_mistakes
 from releasecheck.cli.run import Rehearsal, run
-from releasecheck.engine.registry import load_rows
+from releasecheck.engine.registry import load_rows, with_site_rows
 from releasecheck.errors import UsageError
 from releasecheck.evidence.options import Options
 from releasecheck.judge.plan import rows_matching
@@ -69,7 +69,7 @@ def rehearse(words: tuple[str, ...]) -> RunOptions:
 
 def check_patterns(options: Options, bundles: Sequence[str]) -> None:
     """A row may be installed here, or be in every bundle."""
-    rows = list(load_rows().values())
+    rows = list(with_site_rows(load_rows(), options.policy).values())
     for flag, patterns in (("--row", options.rows), ("--skip", options.skips)):
         for pattern in patterns:
             try:

@@ -11,13 +11,14 @@ from releasecheck.board.address import parse_address
 from releasecheck.cli.outputs import Outputs
 from releasecheck.cli.resume import resumed_options
 from releasecheck.engine.journal import Journal
-from releasecheck.engine.registry import load_rows
+from releasecheck.engine.registry import check_waivers, load_rows, with_site_rows
 from releasecheck.engine.resuming import check_resumable
 from releasecheck.engine.run import Setting, run_gate
 from releasecheck.engine.saved import open_record
 from releasecheck.errors import UsageError
 from releasecheck.evidence.entries import RunResumed, RunStarted
-from releasecheck.evidence.options import Options
+from releasecheck.evidence.options import Options, Policy
+from releasecheck.evidence.record import Record
 from releasecheck.judge.plan import check_patterns
 from releasecheck.judge.row import Row
 from releasecheck.report import lines
@@ -26,7 +27,7 @@ from releasecheck.report.safe_text import printable
 
 
 def gate(options: Options, outputs: Outputs, *, record_path: str | None, key: str | None, root: Path) -> int:
-    rows = load_rows()
+    rows = checked_rows(options.policy)
     refuse_mistakes(options, list(rows.values()))
     with closing(Journal()) as journal:
         if record_path:
@@ -41,7 +42,8 @@ def resume_gate(
     with open_record(path) as saved:
         journal = saved.journal
         options = resumed_options(journal.record.options, asked, given)
-        rows = load_rows()
+        _refuse_changed_checks(journal.record, options.policy)
+        rows = checked_rows(options.policy)
         refuse_mistakes(options, list(rows.values()))
         sound_bytes = check_resumable(saved, path, root)
         journal.keep_in(Path(path), after_bytes=sound_bytes)
@@ -70,6 +72,21 @@ def _run(
         outcome = outputs.write(record, outcome)
         console.print(lines.closing_lines(outcome))
         return outcome.exit_code
+
+
+def checked_rows(policy: Policy) -> dict[str, Row]:
+    rows = with_site_rows(load_rows(), policy)
+    check_waivers(rows, policy)
+    return rows
+
+
+def _refuse_changed_checks(record: Record, policy: Policy) -> None:
+    """What the old check saw would be taken for the new one's evidence."""
+    for check in policy.checks:
+        if check.name in record.rounds and check not in record.options.policy.checks:
+            raise UsageError(
+                f"cannot resume: the site check {check.name} has changed in the config since it ran"
+            )
 
 
 def refuse_mistakes(options: Options, rows: list[Row]) -> None:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from releasecheck.cli.config import policy_of
+
 if TYPE_CHECKING:
     from releasecheck.kernel import Fault
     from releasecheck.kernel.tally import Tally
@@ -19,6 +21,9 @@ def log(
         typer.Argument(metavar="[FILE]", help="A saved log, or - for standard input. Default: the live log."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Use this config's kernel patterns.")
+    ] = None,
 ) -> None:
     """List the faults in a saved or the live kernel log. Exits with 1 on a fault."""
     from releasecheck.board.kernel_log import KernelWatch
@@ -26,12 +31,14 @@ def log(
     from releasecheck.board.kernel_log.saved import scan_saved
     from releasecheck.kernel import Rules
 
+    policy = policy_of(config)
+    rules = Rules(fail=policy.kernel_fail, ignore=policy.kernel_ignore)
     if file is None or is_kmsg(file):
-        watch = KernelWatch(file or "auto", Rules())
+        watch = KernelWatch(file or "auto", rules)
         watch.close()
         source, tally, unknown = watch.source, watch.past, watch.unreadable
     else:
-        source, tally, unknown = file, scan_saved(file, Rules()), None
+        source, tally, unknown = file, scan_saved(file, rules), None
 
     typer.echo(_as_json(source, tally, unknown) if as_json else _as_text(source, tally, unknown))
     if unknown:

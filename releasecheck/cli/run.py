@@ -9,9 +9,11 @@ import typer
 
 from releasecheck.cli import values
 from releasecheck.cli.compare import BaselinePath, SpeedRatio, refuse_rolling_baseline, with_baseline
+from releasecheck.cli.config import RunConfigPath, config_in
 from releasecheck.cli.outputs import HtmlPath, JsonPath, JunitPath, LogPath, MarkdownPath, Outputs
 from releasecheck.cli.resume import record_to_use
-from releasecheck.evidence.options import Options, Profile
+from releasecheck.evidence.options import Options, Policy, Profile
+from releasecheck.judge.plan import name_matches
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> 
 def run(
     context: typer.Context,
     operand: Annotated[str | None, typer.Argument(metavar="", hidden=True)] = None,
+    config: RunConfigPath = None,
     url: Annotated[
         str | None,
         _option("The server. Default: 127.0.0.1:13305, then port 8000.", "URL", envvar="RELEASECHECK_URL"),
@@ -97,16 +100,23 @@ def run(
 
     A report's PATH may be - for standard output.
     """
-    record = record_to_use(record, operand, resume=resume)
+    read, given = config_in(context), _given(context)
+    policy = read.policy if read else Policy()
+    # What the user gives beats a config's key that would contradict it.
+    model = None if all_models and "all_models" in given and "model" not in given else model
+    all_models = all_models and ("all_models" in given or "model" not in given)
+    if row and skip and "row" in given and "skip" not in given:
+        skip = [glob for glob in skip if not any(name_matches(name, glob) for name in row if "*" not in name)]
+    record = record_to_use(record if operand is None or "record" in given else None, operand, resume=resume)
     paths = {"json": json, "junit": junit, "html": html, "markdown": markdown, "log": log, "record": record}
     paths = {name: values.text(f"--{name}", path) for name, path in paths.items()}
     refuse_rolling_baseline(baseline, record)
     inputs = {"kernel log": kernel_log if Path(kernel_log).is_file() else None, "tokenizer": tokenizer}
-    outputs = Outputs(paths, inputs | {"baseline": baseline})
+    outputs = Outputs(paths, inputs | {"baseline": baseline, "config": config})
     if self_test:
         from releasecheck.cli.self_test import run_self_test
 
-        raise typer.Exit(run_self_test(outputs))
+        raise typer.Exit(run_self_test(outputs, policy))
 
     stage = context.find_object(Stage)
     key = None if stage else values.api_key()
@@ -131,6 +141,9 @@ def run(
         soak_requests=soak_requests,
         soak_s=soak_s,
         idle_s=values.seconds("--idle", idle),
+        # The config of a planted fault goes with its board, and `demo` gives it again.
+        config=None if stage and config and Path(config).is_relative_to(stage.root) else config,
+        policy=policy,
         simulated=stage.arguments if stage else None,
     )
     options = with_baseline(options, baseline, speed_ratio)
@@ -141,10 +154,11 @@ def run(
 
     root = stage.root if stage else Path("/")
     if resume and record:
-        raise typer.Exit(resume_gate(record, options, _given(context), outputs, key=key, root=root))
+        raise typer.Exit(resume_gate(record, options, given, outputs, key=key, root=root))
     raise typer.Exit(gate(options, outputs, record_path=record, key=key, root=root))
 
 
 def _given(context: typer.Context) -> set[str]:
+    """On the command line or in the environment."""
     sources = {name: context.get_parameter_source(name) for name in context.params}
-    return {name for name, source in sources.items() if source and source.name != "DEFAULT"}
+    return {name for name, source in sources.items() if source and not source.name.startswith("DEFAULT")}

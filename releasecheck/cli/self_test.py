@@ -4,24 +4,27 @@ from datetime import UTC, datetime
 
 from releasecheck import __version__
 from releasecheck.cli.outputs import Outputs
-from releasecheck.engine.registry import BrokenRow, load_rows
+from releasecheck.engine.registry import BrokenRow, check_waivers, load_rows, with_site_rows
 from releasecheck.evidence.entries import RunStarted
-from releasecheck.evidence.options import Options
+from releasecheck.evidence.options import Options, Policy
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Result, Status
 from releasecheck.judge.outcome import tally
 from releasecheck.judge.self_test import self_test
+from releasecheck.judge.site import rows_for_self_test
 from releasecheck.report import lines
 from releasecheck.report.console import Console
 
 
-def run_self_test(outputs: Outputs) -> int:
+def run_self_test(outputs: Outputs, policy: Policy) -> int:
+    installed = load_rows()
+    check_waivers(with_site_rows(installed, policy), policy)
     outputs.clear()
     results = [
         Result(name=row.name, status=Status.UNKNOWN, message=row.catches)
         if isinstance(row, BrokenRow)
         else self_test(row)
-        for row in load_rows().values()
+        for row in (*installed.values(), *rows_for_self_test())
     ]
     # A record of no run, so that the reports work here too.
     started = RunStarted(tool_version=__version__, at=datetime.now(UTC), options=Options(self_test=True))

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+MAX_ORDINARY_RECORDS = 200
+"""In one window, beside those that bear a fault."""
+
 
 @dataclass(frozen=True)
 class KernelRecord:

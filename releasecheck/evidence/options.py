@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 from releasecheck.evidence.baseline import Baseline
+from releasecheck.evidence.site import SiteCheck
 
 Profile = Literal["quick", "standard", "release"]
 PROFILES: tuple[Profile, ...] = ("quick", "standard", "release")
@@ -22,12 +23,28 @@ class Waiver:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SpeedFloor:
+    model: str | None = None
+    min_tokens_per_s: float | None = None
+    max_first_token_s: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Policy:
     """A site's own rules, from the config file."""
 
+    folder: str = ""
+    """Where its commands run and its relative paths start."""
+    option_keys: tuple[str, ...] = ()
+    """The options of `run` that it sets."""
+    expected_models: tuple[str, ...] = ()
+    min_firmware: str | None = None
+    min_kernel: str | None = None
+    speed_floors: tuple[SpeedFloor, ...] = ()
     kernel_fail: tuple[str, ...] = ()
     kernel_ignore: tuple[str, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    checks: tuple[SiteCheck, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

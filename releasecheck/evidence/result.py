@@ -38,6 +38,8 @@ class Result:
     """The numbers of the requests to blame."""
     kernel_lines: tuple[str, ...] = ()
     repeat_command: str | None = None
+    waivers: tuple[str, ...] = ()
+    """Those that cover its failure, each in words."""
     duration_s: float = 0.0
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from releasecheck.evidence.exchange import Sample
@@ -75,6 +76,11 @@ def same_name(one: str, other: str) -> bool:
         return re.sub(r"^(user|extra|builtin)\.|:latest$", "", name)
 
     return bare(one) == bare(other)
+
+
+def model_matches(model: str, pattern: str) -> bool:
+    """A glob, or any name by which --model finds it."""
+    return fnmatchcase(model, pattern) or same_name(model, pattern) or model.endswith(f"/{pattern}")
 
 
 def health_entry(health: Any, name: str) -> dict[str, Any] | None:

@@ -6,11 +6,14 @@ from dataclasses import replace
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Check, Outcome, Result, Status
 from releasecheck.judge import compare
+from releasecheck.judge.failures import Failure
 from releasecheck.judge.repeat_command import repeat_command
 from releasecheck.judge.results import judge_check
 from releasecheck.judge.row import Row
+from releasecheck.judge.site.speed_floor import idle_floors
 from releasecheck.judge.speed import speeds
 from releasecheck.judge.verdict import counted
+from releasecheck.judge.waivers import idle_waivers, waive
 
 
 def judge_record(record: Record, rows: Mapping[str, Row]) -> Outcome:
@@ -24,8 +27,13 @@ def judge_checks(record: Record, rows: Mapping[str, Row]) -> list[Result]:
 
 def against_baseline(record: Record, results: Sequence[Result], rows: Mapping[str, Row]) -> list[Result]:
     """The `baseline` line, if the run has a baseline."""
-    old = record.options.baseline
-    return [baseline_result(record, compare.compare(old, record, results, rows))] if old else []
+    if (old := record.options.baseline) is None:
+        return []
+    comparison = compare.compare(old, record, results, rows)
+    result, check = baseline_result(record, comparison), Check(name=compare.NAME, row=compare.NAME)
+    worse = [Failure(f"got worse: {row}", None) for row in comparison.rows_that_are(compare.Change.WORSE)]
+    worse += [Failure(f"too slow: {speed}", speed.model) for speed in comparison.too_slow]
+    return [waive(record, check, result, lambda: worse or [Failure(result.message, None)])]
 
 
 def baseline_result(record: Record, comparison: compare.Comparison) -> Result:
@@ -76,5 +84,7 @@ def _notes(record: Record, results: Sequence[Result]) -> Iterator[str]:
         yield "the kernel log was not read (--kernel-log none): judged on the wire alone"
     if waived := [result.name for result in results if result.status is Status.WAIVED]:
         yield f"{counted(len(waived), 'failure')} waived: {', '.join(waived)}"
+    yield from idle_waivers(record, results)
+    yield from idle_floors(record.options.policy, record.models)
     if record.resumed:
         yield "the run was resumed: the kernel log was not watched in between"

@@ -61,10 +61,10 @@ def plan(
 
 def is_chosen(check: Check, profile: Profile, options: Options) -> bool:
     """By --row, --skip and --profile. `profile` is the lowest that holds the check's row."""
-    if _matches(check, options.skips):
+    if check_matches(check, options.skips):
         return False
     if options.rows:
-        return _matches(check, options.rows)
+        return check_matches(check, options.rows)
     return PROFILES.index(profile) <= PROFILES.index(options.profile)
 
 
@@ -74,7 +74,7 @@ def name_matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, literal) or fnmatchcase(_without_model(name), pattern)
 
 
-def _matches(check: Check, patterns: Iterable[str]) -> bool:
+def check_matches(check: Check, patterns: Iterable[str]) -> bool:
     names = [check.name]
     if check.model:
         names.append(f"{_without_model(check.name)}[{check.model.id}]")

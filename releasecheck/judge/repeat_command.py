@@ -24,13 +24,16 @@ def repeat_command(options: Options, check: Check, row: Row | None) -> str:
     simulated = options.simulated is not None
     words = ["releasecheck", "demo" if simulated else "run", *shlex.split(options.simulated or "")]
     words += ["--profile", options.profile, "--seed", str(options.seed)]
-    defaults = Options()
+    # What the config sets is spelt out even at its default, since the command line may have overruled it.
+    defaults, in_config = Options(), options.policy.option_keys
+    words += ["--record", "/dev/null"] if "record" in in_config else []
     for name, flag in (_FLAGS if simulated else _BOARD_FLAGS | _FLAGS).items():
-        if (value := getattr(options, name)) != getattr(defaults, name):
+        value = getattr(options, name)
+        if value != getattr(defaults, name) or (value is not None and name.removesuffix("_s") in in_config):
             words += [flag, f"{value:g}" if isinstance(value, float) else str(value)]
     if options.soak_s:
         words += ["--soak", f"{options.soak_s:g}s"]
-    elif options.soak_requests != defaults.soak_requests:
+    elif options.soak_requests != defaults.soak_requests or "soak" in in_config:
         words += ["--soak", str(options.soak_requests)]
 
     if check.model:

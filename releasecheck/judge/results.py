@@ -8,11 +8,14 @@ from releasecheck.evidence.record import Record, Round
 from releasecheck.evidence.result import Check, Result, Status
 from releasecheck.judge.decide import decide, shared_verdict
 from releasecheck.judge.evidence import Evidence
+from releasecheck.judge.failures import failures
 from releasecheck.judge.plan import hardware_skip
 from releasecheck.judge.repeat_command import repeat_command
 from releasecheck.judge.resumed import across_stops
 from releasecheck.judge.row import Row
+from releasecheck.judge.site import row_for
 from releasecheck.judge.verdict import Verdict, failed, skipped, unknown
+from releasecheck.judge.waivers import waive
 from releasecheck.kernel import Fault, Rules, Scanner
 
 _MOST_KERNEL_LINES = 5
@@ -39,7 +42,15 @@ def not_applicable(check: Check, row: Row | None, machine: Machine, options: Opt
     return None
 
 
-def judge_check(record: Record, check: Check, row: Row | None) -> Result:
+def judge_check(record: Record, check: Check, installed: Row | None) -> Result:
+    row = row_for(check, installed, record.options.policy)
+    result = _unwaived(record, check, row)
+    tried = _tried(record.rounds.get(check.name, {}))
+    rounds = ((_one_round(record, check, row, one), evidence_of(record, check, row, one)) for one in tried)
+    return waive(record, check, result, lambda: failures(record, check, row, result, rounds))
+
+
+def _unwaived(record: Record, check: Check, row: Row | None) -> Result:
     machine, options = record.machine, record.options
     rounds = record.rounds.get(check.name, {})
     if reason := not_applicable(check, row, machine, options):
@@ -86,16 +97,13 @@ def _over_rounds(record: Record, check: Check, row: Row | None, rounds: dict[int
             return Verdict(
                 Status.FAIL, f"{message}: the board hung, or the gate was killed", (), (request.number,)
             )
-    # A round that could not start counts for nothing once a resumed run has made up for it.
-    last = max(rounds, default=0)
-    tried = [one for number, one in rounds.items() if number == last or not _never_started(one)]
-    verdicts = [_one_round(record, check, row, one) for one in tried]
+    verdicts = [_one_round(record, check, row, one) for one in _tried(rounds)]
     judged = [verdict for verdict in verdicts if verdict]
     wanted = record.options.repeat if row and row.per_model else 1
     worst = min(judged, key=lambda verdict: _WORST_FIRST.index(verdict.status), default=None)
     if worst and worst.status is Status.FAIL:
-        failures = sum(verdict.status is Status.FAIL for verdict in judged)
-        rate = f"failed {failures} of {len(judged)} runs ({failures / len(judged):.0%}); the first: "
+        failed_runs = sum(verdict.status is Status.FAIL for verdict in judged)
+        rate = f"failed {failed_runs} of {len(judged)} runs ({failed_runs / len(judged):.0%}); the first: "
         return replace(worst, message=rate + worst.message) if wanted > 1 and len(judged) > 1 else worst
     if worst is None or (len(judged) < wanted and worst.status is not Status.UNKNOWN):
         why = record.ended.trouble if record.ended and record.ended.trouble else "the run was cut short"
@@ -104,6 +112,12 @@ def _over_rounds(record: Record, check: Check, row: Row | None, rounds: dict[int
         passes = sum(verdict.status is Status.PASS for verdict in judged)
         return replace(worst, message=f"{passes} of {len(judged)} runs passed; the first: {worst.message}")
     return worst
+
+
+def _tried(rounds: dict[int, Round]) -> list[Round]:
+    """A round that could not start counts for nothing once a resumed run has made up for it."""
+    last = max(rounds, default=0)
+    return [one for number, one in rounds.items() if number == last or not _never_started(one)]
 
 
 def _never_started(one: Round) -> bool:

@@ -30,7 +30,7 @@ def _speed(record: Record, model: str) -> Speed:
                 requests += 1
                 generated += exchange.reply.generated_tokens or 0
                 prompted += _accepted_prompt_tokens(exchange)
-                if _is_timed(exchange) and (first_token_s := exchange.first_token_s) is not None:
+                if is_timed(exchange) and (first_token_s := exchange.first_token_s) is not None:
                     first_tokens_s.append(first_token_s)
                     # A long reply weighs more: its speed is the less noisy.
                     if rate := exchange.tokens_per_s:
@@ -53,7 +53,7 @@ def _accepted_prompt_tokens(exchange: Exchange) -> int:
     return 0 if refused else len(str(exchange.request.fields.get("messages"))) // 4
 
 
-def _is_timed(exchange: Exchange) -> bool:
+def is_timed(exchange: Exchange) -> bool:
     request = exchange.request
     return (
         exchange.ok

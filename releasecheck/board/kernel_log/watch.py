@@ -5,13 +5,10 @@ from releasecheck.board.kernel_log.growing_file import GrowingFile
 from releasecheck.board.kernel_log.journal import Journal
 from releasecheck.board.kernel_log.kmsg import Kmsg, is_kmsg
 from releasecheck.board.kernel_log.source import LogUnreadable, Source
-from releasecheck.evidence.kernel import KernelWindow
+from releasecheck.evidence.kernel import MAX_ORDINARY_RECORDS, KernelWindow
 from releasecheck.kernel import Rules, Scanner
 from releasecheck.kernel.records import parse_block
 from releasecheck.kernel.tally import Tally
-
-MAX_ORDINARY_RECORDS = 200
-"""In one window, beside those that bear a fault."""
 
 
 class KernelWatch:

@@ -4,10 +4,12 @@ from difflib import get_close_matches
 
 from releasecheck.errors import UsageError
 from releasecheck.sim.fault import Fault
-from releasecheck.sim.faults import device, lasting, protocol, text, traffic
+from releasecheck.sim.faults import device, lasting, protocol, speed, text, traffic
 
 FAULTS: dict[str, Fault] = {
-    fault.name: fault for module in (device, text, protocol, traffic, lasting) for fault in module.FAULTS
+    fault.name: fault
+    for module in (device, text, protocol, traffic, lasting, speed)
+    for fault in module.FAULTS
 }
 
 
