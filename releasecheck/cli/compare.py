@@ -53,8 +53,10 @@ def compare(
     raise typer.Exit(outcome.exit_code)
 
 
-def with_baseline(options: Options, path: str | None, speed_ratio: float | None) -> Options:
-    """What is not given stays as it is."""
+def with_baseline(
+    options: Options, path: str | None, speed_ratio: float | None, *, adopt_seed: bool = False
+) -> Options:
+    """What is not given stays as it is. With the baseline's seed, a run sends the baseline's requests."""
     if speed_ratio is not None:
         if not 0 <= speed_ratio < 1:  # Written so that NaN fails too.
             raise UsageError(
@@ -69,7 +71,7 @@ def with_baseline(options: Options, path: str | None, speed_ratio: float | None)
     with open_record(path) as saved:
         old = saved.journal.record
         baseline = as_baseline(old, _own_results(old), path, simulated=options.simulated is not None)
-    return replace(options, baseline=baseline)
+    return replace(options, baseline=baseline, seed=baseline.seed if adopt_seed else options.seed)
 
 
 def refuse_rolling_baseline(baseline: str | None, record: str | None) -> None:

@@ -35,6 +35,7 @@ class Timing:
 class Baseline:
     path: str
     started: datetime
+    seed: int = 0
     hostname: str = ""
     boot_id: str = ""
     chip: str | None = None

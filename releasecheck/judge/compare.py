@@ -54,6 +54,7 @@ class Comparison:
     """Which speeds were not compared, and why."""
     versions: tuple[str, ...]
     trouble: str | None
+    same_seed: bool
 
     def rows_that_are(self, change: Change) -> list[RowChange]:
         return [row for row in self.rows if row.change is change]
@@ -64,6 +65,7 @@ def summarise(record: Record, results: Sequence[Result], path: str = "") -> Base
     return Baseline(
         path=path,
         started=record.started.at,
+        seed=record.options.seed,
         hostname=machine.hostname,
         boot_id=machine.boot_id,
         chip=machine.npu.chip if machine.npu else None,
@@ -120,6 +122,7 @@ def compare(old: Baseline, record: Record, results: Sequence[Result], rows: Mapp
             if before.get(name) != now.get(name)
         ),
         trouble=record.trouble,
+        same_seed=old.seed == new.seed,
     )
 
 
@@ -155,13 +158,20 @@ def verdict_on(comparison: Comparison) -> Verdict:
     else:
         status, said = Status.PASS, [f"no worse in {counted(len(shared), 'row')}"]
     said += [f"versions: {_some(comparison.versions)}"] if comparison.versions else []
-    for change in (Change.BETTER, Change.WAIVED, Change.NEW, Change.OTHER, Change.LEFT_OUT):
+    for change in (Change.BETTER, Change.WAIVED, Change.NEW, Change.OTHER):
         if changed := comparison.rows_that_are(change):
             said.append(f"{change}: {_some([row.name for row in changed])}")
     said += [str(speed) for speed in comparison.speeds if speed not in comparison.too_slow]
-    unproven = comparison.rows_that_are(Change.UNPROVEN)
-    warnings = [*([f"{Change.UNPROVEN}: {_some(unproven)}"] if unproven else []), *comparison.untimed]
-    return Verdict(status, "; ".join(said), tuple(warnings))
+    return Verdict(status, "; ".join(said), tuple(_warnings(comparison)))
+
+
+def _warnings(comparison: Comparison) -> Iterator[str]:
+    for change in (Change.LEFT_OUT, Change.UNPROVEN):
+        if changed := comparison.rows_that_are(change):
+            yield f"{change}: {_some([row.name for row in changed])}"
+    yield from comparison.untimed
+    if not comparison.same_seed and any(r.new is Status.SKIP for r in comparison.rows_that_are(Change.WORSE)):
+        yield "the seeds differ, and a weak model may manage a row under one seed and not under another"
 
 
 def _row_changes(

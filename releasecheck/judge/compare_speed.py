@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from statistics import median_high
 
 from releasecheck.evidence.baseline import Timing
@@ -14,7 +14,8 @@ from releasecheck.evidence.result import Check
 _MOST_TIMINGS, _MOST_TIMINGS_A_ROW = 1200, 20
 _LEAST_STEPS, _LEAST_TOKENS = 3, 64
 # A busy scheduler can double a time that is shorter than these.
-_NOISE_FIRST_TOKEN_S, _NOISE_DECODING_S = 0.1, 0.25
+_NOISE_FIRST_TOKEN_S, _NOISE_DECODING_S, _NOISE_TOKEN_S = 0.1, 0.25, 0.0005
+_LEAST_READS_TO_FORGIVE_A_PAUSE = 32
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _of_round(check: Check, one: Round) -> Iterator[Timing]:
 def _timing(model: str, row: str, exchange: Exchange) -> Timing | None:
     if exchange.request.kind != "chat" or not exchange.ok:
         return None
-    reply, first_token_s, rate = exchange.reply, exchange.first_token_s, exchange.tokens_per_s
+    reply, first_token_s, rate = exchange.reply, exchange.first_token_s, _steady_rate(exchange)
     if first_token_s is None or reply.finish_reason is None:
         return None
     prompt_tokens = reply.usage.prompt_tokens or len(exchange.request.body) // 4
@@ -80,6 +81,16 @@ def _timing(model: str, row: str, exchange: Exchange) -> Timing | None:
         tokens_per_s=rate and round(rate, 3),
         tokens=reply.generated_tokens or 0,
     )
+
+
+def _steady_rate(exchange: Exchange) -> float | None:
+    """Less a long reply's longest pause: a quick run has only one such reply, and one hiccup must not halve it."""
+    rate = exchange.tokens_per_s
+    reads_s = sorted({exchange.arrived_s(piece.end) for piece in exchange.reply.pieces})
+    if rate is None or len(reads_s) < _LEAST_READS_TO_FORGIVE_A_PAUSE:
+        return rate
+    *pauses_s, longest_s = sorted(later - earlier for earlier, later in pairwise(reads_s))
+    return rate * (sum(pauses_s) + longest_s) / (sum(pauses_s) + pauses_s[-1])
 
 
 def speed_changes(old: Sequence[Timing], new: Sequence[Timing], model: str) -> Iterator[SpeedChange]:
@@ -96,14 +107,14 @@ def _decoding(model: str, pairs: Sequence[tuple[Timing, Timing]]) -> Iterator[Sp
         for old, new in pairs
         if old.tokens_per_s and new.tokens_per_s
     ]
-    if len(rates) < _LEAST_STEPS and sum(tokens for *_, tokens in rates) < _LEAST_TOKENS:
+    all_tokens = sum(tokens for *_, tokens in rates)
+    if len(rates) < _LEAST_STEPS and all_tokens < _LEAST_TOKENS:
         return
     # A long reply weighs more: its speed is the less noisy.
     ratio, before, now, _ = median_high(rate for rate in rates for _ in range(1 + min(rate[3], 512) // 8))
     lost_s = sum(tokens / new - tokens / old for _, old, new, tokens in rates)
-    yield SpeedChange(
-        model, "decoding", f"{before:.1f}", f"{now:.1f} tokens/s", ratio, lost_s >= _NOISE_DECODING_S
-    )
+    beyond_noise = lost_s >= max(_NOISE_DECODING_S, _NOISE_TOKEN_S * all_tokens)
+    yield SpeedChange(model, "decoding", f"{before:.1f}", f"{now:.1f} tokens/s", ratio, beyond_noise)
 
 
 def _first_token(model: str, pairs: Sequence[tuple[Timing, Timing]]) -> Iterator[SpeedChange]:
