@@ -38,19 +38,22 @@ def gate_fleet(
     time_limit_s: float | None,
 ) -> int:
     key, common = values.api_key(), rehearse(words)
-    inputs = {"bundle": bundle, **common.files, **{f"inventory {name}": name for name in ansible.inventories}}
+    inputs = {
+        "bundle": bundle,
+        **common.copies,
+        **{f"inventory {name}": name for name in ansible.inventories},
+    }
     outputs = Outputs(reports, inputs)
     bundle = bundle and checked_bundle(bundle, "--bundle")
     # Now, as an inventory that is broken today must not leave yesterday's PASS in place.
     outputs.clear()
     hosts = list_hosts(ansible)
-    # With one seed all boards get the same requests, so that they differ only in what they are.
-    jobs = _jobs(hosts, ("--seed", str(common.options.seed), *words), bundle)
+    jobs = _jobs(hosts, words, bundle)
     started = datetime.now(UTC)
     in_use = [
         *inputs.values(),
         *reports.values(),
-        *(path for job in jobs.values() for path in job.files.values()),
+        *(path for job in jobs.values() for path in job.copies.values()),
     ]
     kept = Records(records, started, with_pages=reports["html"] is not None)
     kept.clear(jobs, in_use=[path for path in in_use if path])
@@ -64,25 +67,26 @@ def gate_fleet(
 
 
 def _jobs(hosts: Sequence[Host], words: tuple[str, ...], bundle: str | None) -> dict[str, Job]:
-    bundles = {}
-    for host in hosts:
-        with _blaming(host):
-            rehearse((*words, *host.options))
-        if host.bundle:
-            bundles[host.name] = checked_bundle(host.bundle, f"releasecheck_bundle of {host.name}")
-    if len(bundles) < len(hosts):
-        bundles = dict.fromkeys((host.name for host in hosts), bundle or bundle_of_checkout()) | bundles
-    check_patterns(rehearse(words).options, sorted(set(bundles.values())))
     jobs = {}
     for host in hosts:
         # A board's own options come last, and so count.
-        own = rehearse((*words, *host.options))
+        arguments = (*words, *host.options)
         with _blaming(host):
-            check_patterns(own.options, [bundles[host.name]])
+            own = rehearse(arguments)
+        if host.bundle:
+            own_bundle = checked_bundle(host.bundle, f"releasecheck_bundle of {host.name}")
+        else:
+            own_bundle = bundle = bundle or bundle_of_checkout()
+        check_patterns(rehearse(words).options, own_bundle)
+        with _blaming(host):
+            check_patterns(own.options, own_bundle)
+        # With one seed all boards get the same requests, so that they differ only in what they are.
+        seed = () if own.chooses_seed else ("--seed", str(rehearse(words).options.seed))
         jobs[host.name] = Job(
-            bundle=bundles[host.name],
-            arguments=[*words, *host.options],
-            files=own.files,
+            bundle=own_bundle,
+            arguments=[*seed, *arguments],
+            copies=own.copies,
+            file_options=own.file_options,
             environment=own.environment,
             tmpdir=host.tmpdir,
             run_id=secrets.token_hex(6),

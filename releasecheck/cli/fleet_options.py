@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -13,9 +12,10 @@ import typer
 
 from releasecheck.cli.gate import refuse_mistakes
 from releasecheck.cli.run import Rehearsal, run
-from releasecheck.engine.registry import load_rows, with_site_rows
+from releasecheck.engine.registry import check_waivers, load_rows, with_site_rows
 from releasecheck.errors import UsageError
 from releasecheck.evidence.options import Options
+from releasecheck.fleet.config_files import files_beside
 from releasecheck.judge.plan import rows_matching
 
 _COPIED = ("config", "baseline", "tokenizer")
@@ -32,10 +32,12 @@ _LARGEST_FILE_BYTES = 256 * 2**20
 @dataclass(frozen=True)
 class RunOptions:
     options: Options
-    files: dict[str, str]
-    """Absolute paths, by option."""
+    chooses_seed: bool
+    """It names a seed, or a baseline that has one."""
+    copies: dict[str, str]
+    file_options: dict[str, str]
     environment: dict[str, str]
-    """The variables of this environment that stand for an option."""
+    """These three are as in `Job`."""
 
 
 @cache
@@ -54,35 +56,57 @@ def rehearse(words: tuple[str, ...]) -> RunOptions:
         ) from None
     for name, instead in _REFUSED.items():
         if context.params.get(name) not in (None, False):
-            raise UsageError(f"--{name.replace('_', '-')} is no run option for a fleet: {instead}")
-    files = {f"--{name}": _file(name, path) for name in _COPIED if (path := context.params.get(name))}
+            flag = f"--{name.replace('_', '-')}"
+            if name in (context.default_map or {}):
+                raise UsageError(f"--config: a fleet's config cannot set {name}; as for {flag}, {instead}")
+            raise UsageError(f"{flag} is no run option for a fleet: {instead}")
+    files = {name: _file(name, path) for name in _COPIED if (path := context.params.get(name))}
     with context:
         command.invoke(context)
     options = rehearsal.options
     assert options
     # The bundle may have what this installation lacks: further rows, and the tokenizer's library.
-    tokenizer = options.tokenizer if "--tokenizer" in files and find_spec("tokenizers") else None
+    tokenizer = options.tokenizer if "tokenizer" in files and find_spec("tokenizers") else None
     refuse_mistakes(replace(options, rows=(), skips=(), tokenizer=tokenizer), [])
     variables = [parameter.envvar for parameter in command.params if isinstance(parameter.envvar, str)]
-    return RunOptions(options, files, {name: os.environ[name] for name in variables if os.environ.get(name)})
+    on_board = {name: f"{name}/{Path(path).name}" for name, path in files.items()}
+    beside = {
+        f"config/{name}": _file("config", str(Path(options.policy.folder, name)))
+        for name in files_beside(options.policy)
+    }
+    return RunOptions(
+        options,
+        chooses_seed=context.params["seed"] is not None or "baseline" in files,
+        copies={on_board[name]: path for name, path in files.items()} | beside,
+        file_options={f"--{name}": place for name, place in on_board.items()},
+        environment={name: os.environ[name] for name in variables if os.environ.get(name)},
+    )
 
 
-def check_patterns(options: Options, bundles: Sequence[str]) -> None:
-    """A row may be installed here, or be in every bundle."""
-    rows = list(with_site_rows(load_rows(), options.policy).values())
+def check_patterns(options: Options, bundle: str) -> None:
+    """A row may be installed here, or be in the bundle."""
+    rows = with_site_rows(_installed_rows(), options.policy)
     for flag, patterns in (("--row", options.rows), ("--skip", options.skips)):
         for pattern in patterns:
             try:
-                rows_matching(rows, pattern, flag)
+                rows_matching(list(rows.values()), pattern, flag)
             except UsageError:
-                if not all(_bundle_has_row(bundle, pattern) for bundle in bundles):
+                if not _bundle_lists(bundle, "--", pattern):
                     raise
+    try:
+        check_waivers(rows, options.policy)
+    except UsageError:
+        if not _bundle_lists(bundle, f"--config={options.config}"):
+            raise
+
+
+_installed_rows = cache(load_rows)
 
 
 @cache
-def _bundle_has_row(bundle: str, pattern: str) -> bool:
+def _bundle_lists(bundle: str, *arguments: str) -> bool:
     with TemporaryDirectory() as scratch:
-        command, environment = ["sh", bundle, "rows", "--", pattern], {**os.environ, "TMPDIR": scratch}
+        command, environment = ["sh", bundle, "rows", *arguments], {**os.environ, "TMPDIR": scratch}
         asked = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
         )

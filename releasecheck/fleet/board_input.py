@@ -19,9 +19,10 @@ def to_gate(job: Job, key: str) -> bytes:
     stream = io.BytesIO()
     stream.write(_script_line(job, "gate_this_board") + key.encode() + b"\n")
     with tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT) as archive:
-        for name, path in {"releasecheck": job.bundle, **_copies(job)}.items():
+        for name, path in {"releasecheck": job.bundle, **job.copies}.items():
             member = tarfile.TarInfo(name)
-            member.size, member.mode = Path(path).stat().st_size, 0o600
+            status = Path(path).stat()
+            member.size, member.mode = status.st_size, 0o600 | status.st_mode & 0o100
             with Path(path).open("rb") as file:
                 archive.addfile(member, file)
     return stream.getvalue()
@@ -31,20 +32,12 @@ def to_sweep(job: Job) -> bytes:
     return _script_line(job, "sweep_this_board")
 
 
-def _copies(job: Job) -> dict[str, str]:
-    """By their names on the board, in the order of `job.files`."""
-    return {f"{option.lstrip('-')}/{Path(path).name}": path for option, path in job.files.items()}
-
-
 def _script_line(job: Job, function: str) -> bytes:
     needed_bytes = _ROOM_PER_BUNDLE_BYTE * Path(job.bundle).stat().st_size
-    needed_bytes += sum(Path(path).stat().st_size for path in job.files.values())
+    needed_bytes += sum(Path(path).stat().st_size for path in job.copies.values())
     exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in job.environment.items())
     # Of a repeated option the last counts, so the copies take the place of the controller's paths.
-    copies = (
-        f'{option} "$folder"/{shlex.quote(name)}'
-        for option, name in zip(job.files, _copies(job), strict=True)
-    )
+    copies = (f'{option} "$folder"/{shlex.quote(name)}' for option, name in job.file_options.items())
     arguments = f'{shlex.join(job.arguments)} {" ".join(copies)} --record "$folder/record"'
     script = (
         f"name=releasecheck-fleet.{job.run_id} needed_kb={needed_bytes // 1024} tmpdir={shlex.quote(job.tmpdir)}\n"

@@ -17,9 +17,12 @@ class Job:
 
     bundle: str
     arguments: list[str]
-    files: dict[str, str]
-    """Local files to copy along, by the option that names each."""
+    copies: dict[str, str]
+    """Local files to take along, by their paths in the run's folder on the board."""
+    file_options: dict[str, str]
+    """The options that name one of those paths."""
     environment: dict[str, str]
+    """The controller's variables that stand for an option."""
     tmpdir: str
     run_id: str
     controller_pid: int

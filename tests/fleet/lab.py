@@ -36,6 +36,13 @@ def pids():
     return [int(name) for name in os.listdir("/proc") if name.isdecimal()]  # noqa: PTH208
 
 
+def read_proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
+
+
 def descendants(pid):
     found = []
     for children in Path(f"/proc/{pid}/task").glob("*/children"):
@@ -57,7 +64,8 @@ class Board:
         unshare = BareRoot(self.root).unshare
         (self.root / "tmp").mkdir()
         (self.root / "dev/null").touch()
-        inside = 'mount --bind /dev/null "$1/dev/null" && exec "$2" "$1" /bin/env -i PATH=/bin /bin/sh -c "$SSH_ORIGINAL_COMMAND"'
+        inside = 'mount --bind /dev/null "$1/dev/null" && exec "$2" "$1" /bin/env -i PATH=/bin'
+        inside += ' /bin/sh -c "$SSH_ORIGINAL_COMMAND"'
         login = shlex.join(map(str, [*unshare, "sh", "-c", inside, "sh", self.root, find_program("chroot")]))
         self.port = lab.reserve_port()
         settings = {
@@ -92,6 +100,9 @@ class Board:
                     found.append(pid)
         return found
 
+    def gate_processes(self):
+        return [pid for pid in self.processes() if b"/bin/python" in read_proc(pid, "cmdline")]
+
     def leftovers(self):
         return [*self.processes(), *(self.root / "tmp").iterdir()]
 
@@ -124,10 +135,7 @@ class Lab:
         self.known_hosts = folder / "known_hosts"
         self.known_hosts.touch()
         self._host_key = new_key(folder / "host_key")
-        (folder / "ssh_config").write_text(
-            f"User {getpass.getuser()}\nIdentityFile {folder}/user_key\nIdentitiesOnly yes\nIdentityAgent none\n"
-            f"UserKnownHostsFile {self.known_hosts}\nGlobalKnownHostsFile {os.devnull}\n"
-        )
+        self.ssh_settings = ""
         (folder / "ansible.cfg").write_text(f"[ssh_connection]\nssh_common_args = -F {folder}/ssh_config\n")
         (folder / "tmp").mkdir()
 
@@ -144,18 +152,18 @@ class Lab:
         holder.bind(("127.0.0.1", 0))
         return holder.getsockname()[1]
 
-    def add(self, name, *, fault=None, key=None, firmware=None, host_key=None, **variables):
+    def add(self, name, *, fault=None, key=None, firmware=None, host_key=None, options="", **variables):
         board = self.boards[name] = Board(self, name, fault, key)
         if firmware:
             board.machine.write(board.machine.device / "fw_version", firmware)
         with self.known_hosts.open("a") as file:
             file.write("" if host_key == "" else f"[127.0.0.1]:{board.port} {host_key or self._host_key}")
-        own = {"releasecheck_options": f"--url {board.sim.url} --kernel-log {KERNEL_LOG}"}
+        own = {"releasecheck_options": f"--url {board.sim.url} --kernel-log {KERNEL_LOG} {options}"}
         self.hosts[name] = {"ansible_host": "127.0.0.1", "ansible_port": board.port} | own | variables
         return board
 
-    def add_failing_in_follow_up(self, name, mishap, **variables):
-        """`mishap(board)` happens while the third chat request is in flight, which is never answered."""
+    def add_with_mishap(self, name, mishap, **variables):
+        """`mishap(board)` happens while the follow-up row has a request in flight, which is never answered."""
 
         def act(_, turn):
             if turn.number == 3:
@@ -169,17 +177,41 @@ class Lab:
     def add_unreachable(self, name):
         self.hosts[name] = {"ansible_host": "127.0.0.1", "ansible_port": self.reserve_port()}
 
-    def start(self, *arguments, env=None, **options):
-        (self.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": self.hosts}}))
-        own = {
-            "ANSIBLE_CONFIG": self.folder / "ansible.cfg",
-            "ANSIBLE_HOME": self.folder / "ansible",
-            "TMPDIR": self.folder / "tmp",
+    @property
+    def environment(self):
+        return {
+            "ANSIBLE_CONFIG": str(self.folder / "ansible.cfg"),
+            "ANSIBLE_HOME": str(self.folder / "ansible"),
+            "TMPDIR": str(self.folder / "tmp"),
         }
-        inventory = [] if "-i" in arguments else ["-i", "hosts.json"]
-        return command.start(
-            "fleet", *inventory, *arguments, env=own | (env or {}), cwd=self.folder, **options
+
+    def write_inventory(self):
+        """For Ansible, and as ssh's own aliases. Any other name leads nowhere."""
+        (self.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": self.hosts}}))
+        aliases = "".join(
+            f"Host {name}\nHostName 127.0.0.1\nPort {host['ansible_port']}\nProxyCommand none\n"
+            for name, host in self.hosts.items()
+            if name.isalnum()
         )
+        (self.folder / "ssh_config").write_text(
+            f"User {getpass.getuser()}\nIdentityFile {self.folder}/user_key\nIdentitiesOnly yes\n"
+            f"IdentityAgent none\nUserKnownHostsFile {self.known_hosts}\nGlobalKnownHostsFile {os.devnull}\n"
+            f"{self.ssh_settings}\n{aliases}Host * !127.0.0.1\nProxyCommand false\n"
+        )
+
+    def start(self, *arguments, env=None, **options):
+        self.write_inventory()
+        inventory = [] if "-i" in arguments else ["-i", "hosts.json"]
+        process = command.start(
+            "fleet", *inventory, *arguments, env=self.environment | (env or {}), cwd=self.folder, **options
+        )
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)
+        return process
 
     def fleet(self, *arguments, **options):
         return command.finish(self.start(*arguments, **options))
+
+    def report(self, name="fleet.json"):
+        """The boards of a JSON report, by name."""
+        return {board["name"]: board for board in json.loads((self.folder / name).read_text())["boards"]}
