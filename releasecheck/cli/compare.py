@@ -36,7 +36,7 @@ def compare(
     from releasecheck.engine.registry import load_rows
     from releasecheck.engine.saved import open_record
     from releasecheck.judge.compare import compare as compare_runs
-    from releasecheck.judge.outcome import baseline_result, tally
+    from releasecheck.judge.outcome import against_baseline, tally
     from releasecheck.report import changes
     from releasecheck.report.console import Console
 
@@ -46,7 +46,7 @@ def compare(
         assert run.options.baseline
         results = _own_results(run)
         comparison = compare_runs(run.options.baseline, run, results, rows)
-        outcome = tally([baseline_result(run, comparison)], run.trouble)
+        outcome = tally(against_baseline(run, results, rows), run.trouble)
         Console.on(sys.stdout).print(
             changes.lines(new, run, tally(results, run.trouble), comparison, outcome)
         )

@@ -71,6 +71,8 @@ def _script(sent: Sequence[Exchange], blamed: Sequence[int], limit: int) -> Iter
         elif in_background:
             running.append(each)
             yield f"{commands[request.number]} &"
+            if following and (lead_s := following.request.sent_at_s - request.sent_at_s) >= 0.01:
+                yield f"sleep {lead_s:.2f}"
         else:
             yield commands[request.number]
         if running and not (following and any(overlaps(other, following) for other in running)):

@@ -106,7 +106,7 @@ def _board(record: Record, outcome: Outcome) -> Iterator[_Part]:
 def _code(text: str, limit: int = 400) -> str:
     # Parsers give up on a very long delimiter.
     text = re.sub(f"(`{{{_LONGEST_BACKTICK_RUN}}})(?=`)", r"\1 ", one_line(text, limit))
-    ticks = "`" * (_longest_backtick_run(text) + 1)
+    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     pad = " " if "`" in text or not text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
@@ -117,11 +117,6 @@ def _cell(text: str, limit: int = 400) -> str:
 
 
 def _fence(lines: Iterable[str], language: str = "text") -> str:
-    """Each line begins with words of ours, so none can be taken for the closing fence, however long its backticks."""
-    body = "\n".join(lines)
-    ticks = "`" * max(3, min(_longest_backtick_run(body), _LONGEST_BACKTICK_RUN) + 1)
-    return f"{ticks}{language}\n{body}\n{ticks}"
-
-
-def _longest_backtick_run(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+    # A line that is indented by four cannot close a fence, however long its backticks.
+    body = "\n".join(f"    {line}" if line.lstrip().startswith("`") else line for line in lines)
+    return f"```{language}\n{body}\n```"

@@ -12,7 +12,7 @@ from releasecheck.report.requests import Shown, show
 MOST_LINKED = 10
 """Of the requests that one result names."""
 _MOST_ORDINARY, _MOST_FAILING = 1000, 200
-_ORDINARY_CHARACTERS, _FAILING_CHARACTERS = 1_500_000, 1_000_000
+_ORDINARY_BYTES, _FAILING_BYTES = 1_500_000, 1_000_000
 
 
 @dataclass
@@ -31,7 +31,7 @@ class RequestList:
         self.problems = _problems(record, outcome)
         self._linked = {number for result in failures(outcome) for number in result.requests[:MOST_LINKED]}
         self._quota, self._failing = _ordinary_quota(record), 0
-        self._ordinary_room, self._failing_room = _ORDINARY_CHARACTERS, _FAILING_CHARACTERS
+        self._ordinary_room, self._failing_room = _ORDINARY_BYTES, _FAILING_BYTES
 
     def feed(self, exchange: Exchange) -> None:
         request = exchange.request
@@ -42,7 +42,7 @@ class RequestList:
         self._failing += failing
         if request.number in self._linked or (failing and self._failing <= _MOST_FAILING):
             self._failing_room -= self.add(exchange, in_full=self._failing_room > 0).size
-        elif row.count <= self._quota:
+        elif not failing and row.count <= self._quota:
             self._ordinary_room -= self.add(exchange, in_full=self._ordinary_room > 0).size
 
     def add(self, exchange: Exchange, *, in_full: bool) -> Shown:

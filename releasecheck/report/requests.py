@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import escape
 
 from releasecheck.evidence.exchange import Exchange
 from releasecheck.judge.verdict import counted
@@ -28,7 +29,8 @@ class Shown:
 
     @property
     def size(self) -> int:
-        return sum(len(text) for _, text in self.texts)
+        """The bytes that its texts take in a page."""
+        return sum(len(escape(text).encode()) for _, text in self.texts)
 
 
 def gist(exchange: Exchange) -> str:
