@@ -45,9 +45,10 @@ class Handler(socketserver.StreamRequestHandler):
 
 
 @contextmanager
-def scripted(chat=good_reply, **routes):
+def scripted(chat=good_reply, tls=None, **routes):
     """A llama-server with one model. A route is bytes, or a function of the request that gives or yields them."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
         server.daemon_threads = True
         server.seen = []
         server.routes = {

@@ -2,15 +2,18 @@
 
 import asyncio
 import os
+import re
 import ssl
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import httpcore
 import httpx
 
 from releasecheck import __version__
+from releasecheck.board.connection import Connection, Network
 from releasecheck.evidence.exchange import Ending
 
 MAX_BODY_BYTES = 4 * 2**20
@@ -76,8 +79,14 @@ class Http:
         try:
             async with deadline:
                 incoming = await transport.handle_async_request(request)
+                connection = incoming.extensions["network_stream"]
+                if not (on_event or hang_up_after or "content-length" in incoming.headers):
+                    # Nothing may still be held back when the deadline comes.
+                    connection.hold_until = started + timeout_s - 1
                 try:
-                    response.ending = await _receive(incoming, response, started, hang_up_after, on_event)
+                    response.ending = await _receive(
+                        incoming, connection, response, started, hang_up_after, on_event
+                    )
                 finally:
                     await incoming.aclose()
         except TimeoutError:
@@ -99,13 +108,17 @@ class Http:
             trust = (
                 ssl.create_default_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             )
-            limits = httpx.Limits(max_keepalive_connections=0)
-            self._transports[scheme] = httpx.AsyncHTTPTransport(verify=trust, limits=limits, trust_env=False)
+            transport = self._transports[scheme] = httpx.AsyncHTTPTransport(verify=trust, trust_env=False)
+            # httpx has no argument for the network under its pool.
+            transport._pool = httpcore.AsyncConnectionPool(
+                trust, max_connections=None, max_keepalive_connections=0, network_backend=Network()
+            )
         return self._transports[scheme]
 
 
 async def _receive(
     incoming: httpx.Response,
+    connection: Connection,
     response: Response,
     started: float,
     hang_up_after: int | None,
@@ -117,7 +130,7 @@ async def _receive(
     body, arrivals = response.body, response.arrivals
     assert isinstance(incoming.stream, httpx.AsyncByteStream)
     async for data in incoming.stream:
-        now_s = time.monotonic() - started
+        now_s = connection.arrived - started
         body += data
         if arrivals and now_s - arrivals[-1][1] < _ARRIVAL_GRAIN_S:
             arrivals[-1] = (len(body), arrivals[-1][1])
@@ -144,4 +157,7 @@ def _cause(problem: BaseException) -> str:
         if isinstance(inner, OSError) and not isinstance(inner, ssl.SSLError) and inner.errno:
             return os.strerror(inner.errno) if inner.errno > 0 else str(inner.strerror)
         inner = inner and (inner.__cause__ or inner.__context__)
+    # For a name with several addresses, asyncio only joins the errors' texts.
+    if number := re.match(r"Multiple exceptions: \[Errno (\d+)", str(problem)):
+        return os.strerror(int(number[1]))
     return str(problem)[:200] or type(problem).__name__

@@ -4,12 +4,14 @@ A compliant parser discards whatever is not a field, and an unfinished last even
 backends put their errors, so this one returns those bytes too.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 _BOM = b"\xef\xbb\xbf"
 _PING = b": ping"
 _IGNORED_FIELDS = (b":", b"id:", b"retry:")
+_PLAIN_EVENT = re.compile(rb"data: ([^\n]*\})\n\n")
 
 
 class Frame(NamedTuple):
@@ -19,11 +21,21 @@ class Frame(NamedTuple):
 
 
 def frames(body: bytes) -> Iterator[Frame]:
+    # Nearly every event is one plain line of JSON, and those need none of the care below.
+    start = len(_BOM) if body.startswith(_BOM) else 0
+    if b"\r" not in body:
+        while plain := _PLAIN_EVENT.match(body, start):
+            start = plain.end()
+            yield Frame("data", plain[1], start - 1)
+    yield from _any_frames(body, start)
+
+
+def _any_frames(body: bytes, start: int) -> Iterator[Frame]:
     kind: Literal["data", "error", "stray"] = "data"
     parts: list[bytes] = []
     parts_end = 0
     error_event = False
-    for line, end, mended in _lines(body):
+    for line, end, mended in _lines(body, start):
         if mended:
             yield Frame("ping-inside", b"", end)
         line_kind: Literal["data", "error", "stray"] | None
@@ -50,12 +62,11 @@ def frames(body: bytes) -> Iterator[Frame]:
         yield Frame(kind, b"\n".join(parts), parts_end)
 
 
-def _lines(body: bytes) -> Iterator[tuple[bytes, int, bool]]:
+def _lines(body: bytes, end: int) -> Iterator[tuple[bytes, int, bool]]:
     """Each line, where it ends, and whether it had to be joined around a ping.
 
     Lemonade writes its keep-alive wherever the backend paused, even inside a character.
     """
-    end = len(_BOM) if body.startswith(_BOM) else 0
     held = b""
     ping_ending = False
     for raw in body[end:].splitlines(keepends=True):

@@ -1,23 +1,28 @@
 """The HTTP client against real sockets."""
 
 import asyncio
+import socket
+import ssl
+import subprocess
+import threading
 import time
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from releasecheck.board.http import Http
+from tests.programs import find_program
 from tests.scripted import STREAM_END, STREAM_HEAD, chunk, event, scripted
 
 BODY = event("café").replace(b"\\u00e9", "é".encode()) + event(finish="stop")
 WIRE = STREAM_HEAD + chunk(BODY[:40]) + chunk(BODY[40:]) + STREAM_END
 
 
-def fetch(url, **options):
+def fetch(url, timeout_s=30, **options):
     async def send():
         http = Http(None)
         try:
-            return await http.send("POST", f"{url}/v1/chat/completions", "{}", timeout_s=30, **options)
+            return await http.send("POST", f"{url}/v1/chat/completions", "{}", timeout_s=timeout_s, **options)
         finally:
             await http.close()
 
@@ -45,3 +50,55 @@ def test_a_reply_cut_anywhere_is_not_complete(cut):
         response = fetch(server.url)
     assert response.ending == "cut"
     assert BODY.startswith(response.body)
+
+
+def test_reads_that_are_held_back_keep_their_own_times():
+    def slowly(_):
+        yield STREAM_HEAD
+        for _ in range(4):
+            time.sleep(0.05)
+            yield chunk(event("word"))
+        yield STREAM_END
+
+    with scripted(slowly) as server:
+        arrivals = fetch(server.url).arrivals
+    assert len(arrivals) > 1
+    assert arrivals[0][1] >= 0.05
+
+
+def test_what_came_before_a_timeout_is_kept():
+    release = threading.Event()
+
+    def then_silence(_):
+        yield STREAM_HEAD
+        time.sleep(0.2)
+        yield chunk(event("word"))
+        release.wait(30)
+
+    with scripted(then_silence) as server:
+        response = fetch(server.url, timeout_s=1.15)
+        release.set()
+    assert (response.ending, bytes(response.body)) == ("timeout", event("word"))
+
+
+def test_a_refused_name_with_several_addresses_says_why():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        response = fetch(f"http://localhost:{unused.getsockname()[1]}")
+    assert (response.ending, "Errno" in response.detail) == ("unreachable", False)
+
+
+def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    names = ("subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
+    subprocess.run([find_program("openssl"), *command.split(), *names], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with scripted(WIRE, tls=tls) as server:
+        url = server.url.replace("http:", "https:")
+        refused = fetch(url)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        trusted = fetch(url)
+    assert (refused.ending, "certificate" in refused.detail) == ("unreachable", True)
+    assert (trusted.ending, bytes(trusted.body)) == ("complete", BODY)
