@@ -110,13 +110,17 @@ def run(
     record = record_to_use(record if operand is None or "record" in given else None, operand, resume=resume)
     paths = {"json": json, "junit": junit, "html": html, "markdown": markdown, "log": log, "record": record}
     paths = {name: values.text(f"--{name}", path) for name, path in paths.items()}
+    if self_test:
+        # The config's paths are for the board's reports, which a self-test must not replace.
+        paths = {name: path for name, path in paths.items() if name in given}
     refuse_rolling_baseline(baseline, record)
     inputs = {"kernel log": kernel_log if Path(kernel_log).is_file() else None, "tokenizer": tokenizer}
     outputs = Outputs(paths, inputs | {"baseline": baseline, "config": config})
     if self_test:
         from releasecheck.cli.self_test import run_self_test
 
-        raise typer.Exit(run_self_test(outputs, policy))
+        rows, skips = (tuple(read.options.get(name, ()) if read else ()) for name in ("row", "skip"))
+        raise typer.Exit(run_self_test(outputs, Options(rows=rows, skips=skips, policy=policy)))
 
     stage = context.find_object(Stage)
     key = None if stage else values.api_key()
@@ -146,7 +150,7 @@ def run(
         policy=policy,
         simulated=stage.arguments if stage else None,
     )
-    options = with_baseline(options, baseline, speed_ratio)
+    options = with_baseline(options, baseline, speed_ratio, adopt_seed=seed is None)
     if rehearsal := context.find_object(Rehearsal):
         rehearsal.options = options
         return
