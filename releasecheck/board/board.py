@@ -4,10 +4,9 @@ import asyncio
 import json
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from releasecheck.board.reference_tokenizer import ReferenceTokenizer, load_reference
-from releasecheck.board.tap import Tap
 from releasecheck.evidence.entries import Noted
 from releasecheck.evidence.exchange import Exchange, Request
 from releasecheck.evidence.machine import Machine, Model, Server
@@ -15,6 +14,9 @@ from releasecheck.evidence.options import Options
 from releasecheck.judge.findings import examine
 from releasecheck.judge.gaps import known_gap
 from releasecheck.judge.results import kernel_rules
+
+if TYPE_CHECKING:  # Every row imports this module, and the self-test needs no HTTP client.
+    from releasecheck.board.tap import Tap
 
 LOAD_TIMEOUT_S = 600
 _LONGEST_HISTORY_TEXT = 32_000
@@ -27,7 +29,7 @@ class Board:
 
     def __init__(
         self,
-        tap: Tap,
+        tap: "Tap",
         *,
         row: str,
         round: int,
