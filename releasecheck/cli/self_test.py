@@ -6,19 +6,23 @@ from releasecheck import __version__
 from releasecheck.cli.outputs import Outputs
 from releasecheck.engine.registry import BrokenRow, check_waivers, load_rows, with_site_rows
 from releasecheck.evidence.entries import RunStarted
-from releasecheck.evidence.options import Options, Policy
+from releasecheck.evidence.options import Options
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Result, Status
 from releasecheck.judge.outcome import tally
+from releasecheck.judge.plan import check_patterns
 from releasecheck.judge.self_test import self_test
 from releasecheck.judge.site import rows_for_self_test
 from releasecheck.report import lines
 from releasecheck.report.console import Console
 
 
-def run_self_test(outputs: Outputs, policy: Policy) -> int:
+def run_self_test(outputs: Outputs, of_config: Options) -> int:
+    """It also refuses a config that names a row wrongly, so that a CPU runner can vouch for the file."""
     installed = load_rows()
-    check_waivers(with_site_rows(installed, policy), policy)
+    rows = with_site_rows(installed, of_config.policy)
+    check_waivers(rows, of_config.policy)
+    check_patterns(list(rows.values()), of_config)
     outputs.clear()
     results = [
         Result(name=row.name, status=Status.UNKNOWN, message=row.catches)

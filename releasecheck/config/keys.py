@@ -100,6 +100,8 @@ def _likeness(guess: str, key: str) -> float:
 
     mine, theirs = words(guess), words(key)
     shared = 2 * len(mine & theirs) / (len(mine) + len(theirs))
+    if mine - {"expected"} and mine - {"expected"} <= theirs:
+        shared = max(shared, 0.7)
     spelt = SequenceMatcher(None, guess[:100], key).ratio()
     return max(shared, spelt) + spelt / 100
 

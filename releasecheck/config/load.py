@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from pydantic import BeforeValidator, ValidationError, create_model
+from pydantic import BeforeValidator, Field, ValidationError, create_model
 
 from releasecheck.config import schema
 from releasecheck.config.document import read_document
@@ -58,8 +58,10 @@ def load_config(path: str, option_types: Mapping[str, Any], api_key: str | None)
 
     floors, waivers = tables("speed", schema.SpeedTable), tables("waiver", schema.WaiverTable)
     checks = tables("check", schema.CheckTable)
+    given = [name for name in top if name in option_types]
+    # Under other names, as `json` is taken in a pydantic model.
     fields: dict[str, Any] = {
-        name: (_lenient(option_types[name]), None) for name in top if name in option_types
+        f"option_{name}": (_lenient(option_types[name]), Field(alias=name)) for name in given
     }
     tops = _checked(create_model("Top", __base__=schema.RulesTable, **fields), top, problems)
     if problems:
@@ -72,7 +74,7 @@ def load_config(path: str, option_types: Mapping[str, Any], api_key: str | None)
     folder = Path(path).absolute().parent if in_a_folder else Path.cwd()
     policy = Policy(
         folder=str(folder),
-        option_keys=tuple(fields),
+        option_keys=tuple(given),
         expected_models=tuple(dict.fromkeys(rules.expected_models)),
         min_firmware=rules.min_firmware,
         min_kernel=rules.min_kernel,
@@ -82,7 +84,7 @@ def load_config(path: str, option_types: Mapping[str, Any], api_key: str | None)
         waivers=tuple(Waiver(row=row, **w.model_dump(exclude={"row"})) for w in waivers for row in w.row),
         checks=tuple(map(_site_check, checks)),
     )
-    return Config({name: _anchored(name, getattr(rules, name), folder) for name in fields}, policy)
+    return Config({name: _anchored(name, getattr(rules, f"option_{name}"), folder) for name in given}, policy)
 
 
 def _lenient(option_type: Any) -> Any:

@@ -68,18 +68,20 @@ def _in_a_round(row: Row | None, result: Result, verdict: Verdict, evidence: Evi
 def _in_the_log(record: Record, verdict: Verdict, evidence: Evidence) -> Iterator[Failure]:
     models = {check.name: check.model.id for check in record.checks if check.model}
     scanner, seen = Scanner(evidence.rules), set()
-    previous, first_row, lost = "", None, None
+    previous, first_place, lost = "", None, None
     for exchange in evidence.exchanges:
         is_settle = exchange.request.row == "kernel-log"
         during = previous if is_settle else exchange.request.row
-        for window, name in ((exchange.gap, previous), (exchange.kernel, during)):
+        when = "after" if is_settle else "during"
+        for window, name, word in ((exchange.gap, previous, "after"), (exchange.kernel, during, when)):
+            place = f"{word} {name or 'the start of the run'}"
             lost = lost or window.unknown
             for fault in filter(None, map(scanner.feed, window.records)):
-                if fault.fatal and (kind := (name, _wording(fault.record.text))) not in seen:
+                if fault.fatal and (kind := (place, _wording(fault.record.text))) not in seen:
                     seen.add(kind)
-                    first_row = name if first_row is None else first_row
-                    is_shown = name == first_row and fault.summary in verdict.message
-                    text = f"{name or 'the start'}: the kernel logged: {fault.summary}: {fault.record.text[:300]}"
+                    first_place = first_place or place
+                    is_shown = place == first_place and fault.summary in verdict.message
+                    text = f"{place}, the kernel logged: {fault.summary}: {fault.record.text[:300]}"
                     yield Failure(text, models.get(name), (verdict.message,) if is_shown else ())
         if is_settle:
             for late in examine([exchange], None, evidence.rules).problems.values():
