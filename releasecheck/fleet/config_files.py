@@ -17,13 +17,13 @@ _LONGEST_LIST_BYTES = 32 * 2**20
 
 def files_beside(policy: Policy) -> list[str]:
     """By their paths from the config's folder."""
-    folder, found = Path(policy.folder), []
+    found: set[str] = set()
     for check in policy.checks:
         try:
-            found += _used_by(check, folder)
+            found.update(_used_by(check, Path(policy.folder)))
         except UsageError as problem:
             raise UsageError(f"--config: in a fleet, the check {check.name} {problem}") from None
-    return sorted(set(found))
+    return sorted(found)
 
 
 def _used_by(check: SiteCheck, folder: Path) -> Iterator[str]:
