@@ -37,7 +37,7 @@ def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> 
 
 def run(
     context: typer.Context,
-    operand: Annotated[str | None, typer.Argument(metavar="", hidden=True)] = None,
+    operand: Annotated[str | None, typer.Argument(metavar="RECORD", hidden=True)] = None,
     config: RunConfigPath = None,
     url: Annotated[
         str | None,

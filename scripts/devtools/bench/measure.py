@@ -67,7 +67,6 @@ class Bench:
         ]
 
     def gate(self, *options: str | Path) -> Cost:
-        """A run on llama.cpp with all that costs time on a board: a kernel log to follow, and a record."""
-        (log := self.folder / "kernel.log").write_text("[    0.000000] Linux version 6.18.0\n")
-        board: list[str | Path] = ["--url", self.llama().url, "--hardware", "skip", "--kernel-log", log]
+        """A run on llama.cpp that follows this machine's kernel log and keeps a record, as on a board."""
+        board: list[str | Path] = ["--url", self.llama().url, "--hardware", "skip"]
         return self.cost(*GATE, *board, "--seed", "1", "--record", self.folder / "record", *options)
