@@ -41,7 +41,8 @@ def _headline(story: Story, event: KernelEvent | None) -> str:
     culprit, turn = story.culprit, turn_of(story.culprit, story.exchanges)
     what = f"{_ORDINALS.get(turn, f'turn {turn}')} of a chat" if turn > 1 else f"“{culprit.label}”"
     if event:
-        return f"{event.fault.summary} {f'during {what}' if event.during else event.where}"
+        fault = event.fault.summary
+        return f"{fault[:1].upper()}{fault[1:]} {f'during {what}' if event.during else event.where}"
     return f"The run died during {what}" if is_lost(culprit) else f"{culprit.request.row} failed at {what}"
 
 
