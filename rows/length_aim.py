@@ -19,12 +19,11 @@ _SPARE_TOKENS = 5000
 _CALIBRATION_WORDS = 100
 
 
-def planned_lengths(board: Board, least: int) -> Iterator[int]:
+def planned_lengths(board: Board, least: int, context: int | None) -> Iterator[int]:
     release = board.options.profile == "release"
     lengths = [2**power + step for power in (range(5, 14) if release else range(6, 11)) for step in _AROUND]
     lengths += [] if release else [_JUST_PAST_2048]
     # An unknown context is taken to be a usual one, and found out by a refusal.
-    context = board.model.context_tokens
     most = (context or _LONGEST_CONTEXT) - ANSWER_TOKENS - 1
     lengths += [most] if release and context and context <= _LONGEST_CONTEXT else []
     return (length for length in sorted(set(lengths)) if least <= length <= most)

@@ -12,6 +12,7 @@ from releasecheck.api import (
     Case,
     Evidence,
     Exchange,
+    Model,
     Row,
     Status,
     Verdict,
@@ -31,10 +32,11 @@ from .length_aim import ANSWER_TOKENS, FILLERS, Aim, planned_lengths, tokens_of
 LEAST_LIMIT = 1000
 # A model fades over hundreds of tokens; a fault sets in within a few.
 CLIFF_TOKENS = 16
+SHORTEST = "shortest prompt"
 
 
 async def probe(board: Board) -> None:
-    await board.chat("shortest prompt", "Hi", max_tokens=4, may_be_empty=True)
+    context = context_of(board.model, await board.chat(SHORTEST, "Hi", max_tokens=4, may_be_empty=True))
     aim = Aim(board)
     controls = await aim.calibrate()
     if any(fault(board, control) for control in controls):
@@ -42,9 +44,9 @@ async def probe(board: Board) -> None:
     # Without this, a wrong answer says nothing about the length.
     checking = all(map(holds_expected, controls))
     good = aim.least
-    for target in planned_lengths(board, aim.least):
+    for target in planned_lengths(board, aim.least, context):
         exchange = await aim.hit(target)
-        if is_at_limit(exchange, board.model.context_tokens):
+        if is_at_limit(exchange, context):
             return
         if fault(board, exchange):
             await narrow(board, aim, good, target)
@@ -54,6 +56,11 @@ async def probe(board: Board) -> None:
                 return
             checking = False
         good = target
+
+
+def context_of(model: Model | None, first: Exchange | None) -> int | None:
+    told = (model and model.context_tokens, first and first.reply.usage.context_tokens)
+    return min((size for size in told if isinstance(size, int) and size), default=None)
 
 
 def fault(judge: Board | Evidence, exchange: Exchange) -> str | None:
@@ -108,7 +115,7 @@ def is_cliff(below: list[Exchange], above: list[Exchange]) -> bool:
 
 
 def verdict(evidence: Evidence) -> Verdict:
-    context = evidence.model.context_tokens if evidence.model else None
+    context = context_of(evidence.model, evidence.find(SHORTEST))
     asked = [exchange for exchange in evidence.exchanges if exchange.request.expected and tokens_of(exchange)]
     asked = [exchange for exchange in asked if not exchange.label.startswith("sentinel")]
     refused = [exchange for exchange in asked if is_at_limit(exchange, context)]
