@@ -163,7 +163,7 @@ async def _verify(path: Path, timeout_s: float) -> Sums:
     entries = [line for line in lines if isinstance(line, tuple)]
     matching, others = 0, []
     for name, listed in entries:
-        seen = await _read(path.parent / name, deadline)
+        seen = await _read(_listed_file(path.parent, name), deadline)
         if seen.sha256 == listed:
             matching += 1
         else:
@@ -172,6 +172,12 @@ async def _verify(path: Path, timeout_s: float) -> Sums:
             break
     malformed = [line for line in lines if isinstance(line, int)][:_MOST_NOTED]
     return Sums(listed=len(entries), malformed=tuple(malformed), matching=matching, others=tuple(others))
+
+
+def _listed_file(folder: Path, name: str) -> Path:
+    """Whatever the locale. Spaces at the end of a line are part of the name only if there is such a file."""
+    exact = str(folder / os.fsdecode(name.encode("utf-8", "surrogateescape")))
+    return Path(exact if os.path.lexists(exact) else exact.rstrip(" \t"))
 
 
 async def _read(

@@ -176,10 +176,12 @@ class CheckTable(Table):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,99}", self.name):
+        if not re.fullmatch(r"[^\W_][\w.-]{0,99}", self.name):
             raise ValueError(
                 "a name is up to 100 letters, digits, spaces, '-', '_' and '.', from a letter or digit"
             )
+        if self.command and not self.command[0].strip():
+            raise ValueError("command: its first item, the program, is empty")
         kinds = [kind for kind in _KEYS_OF_KIND if kind in self.model_fields_set]
         if len(kinds) != 1:
             has = f"; it has {' and '.join(kinds)}" if kinds else ""

@@ -13,7 +13,7 @@ from releasecheck.judge.verdict import Verdict
 if TYPE_CHECKING:
     from releasecheck.board.board import Board
 
-_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_NAME = re.compile(r"[^\W_][\w.-]*")
 _SCOPES = ("model", "npu-model", "machine", "run")
 
 

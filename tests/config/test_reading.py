@@ -132,6 +132,7 @@ def test_every_config_in_the_docs_is_valid(config):
         (CHECK + 'file = "a"\nurl = "b"', "it has file and url"),
         (CHECK + 'file = "a"\nexit_code = 1', "a file check takes no exit_code"),
         (CHECK + 'command = ""', "it is empty"),
+        (CHECK + 'command = [""]', "the program, is empty"),
         (CHECK + "command = []", "at least 1 item"),
         (CHECK + 'command = "a"\nmatch = ".*"', "matches any text"),
         (CHECK + 'url = "ftp://a/"', "not an http or https URL"),

@@ -51,6 +51,8 @@ CHECKS = {
         f"sums{style}": ({"sha256sums": f"image/SUMS{style}"}, "PASS", "7 files verified") for style in STYLES
     },
     "sums-changed": ({"sha256sums": "image/CHANGED"}, "FAIL", "plain has another sum; gone: No such file"),
+    "sums-padded": ({"sha256sums": "image/PADDED"}, "PASS", "1 file verified"),
+    "проверка": ({"file": "os-release"}, "PASS", ""),
     "sums-empty": ({"sha256sums": "image/EMPTY"}, "FAIL", "lists no files"),
     "sums-cut": ({"sha256sums": "image/CUT"}, "FAIL", "line 2 is no SHA-256 sum"),
     "sums-absent": ({"sha256sums": "image/ABSENT"}, "FAIL", "No such file"),
@@ -87,6 +89,7 @@ def site(tmp_path_factory):
         listed = subprocess.check_output([find_program("sha256sum"), style, *ODD_NAMES], cwd=image)
         (image / f"SUMS{style}").write_bytes(listed)
     (image / "CHANGED").write_text(f"{'0' * 64}  plain\n{'0' * 64}  gone\n")
+    (image / "PADDED").write_bytes((image / "SUMS--text").read_bytes().split(b"\n")[0] + b"  \r\n")
     (image / "EMPTY").write_text("# none\n\n")
     (image / "CUT").write_bytes((image / "SUMS--text").read_bytes()[:100])
 
