@@ -28,6 +28,8 @@ from .prompts import COUNTING, NOUNS, copy_turns, filler
 HANG_UPS, SPARE_TRIES = 12, 4
 BUSY, BUSY_PAUSE_S = (429, 503), 0.5
 CONTROL, HANG_UP, EARLY, AFTERWARDS = "control", "hang-up", "before the first byte", "afterwards"
+WHOLE = "before a whole reply"
+CHECKS = tuple(f"{AFTERWARDS} {number}" for number in (1, 2, 3))
 
 
 async def probe(board: Board) -> None:
@@ -55,12 +57,16 @@ async def probe(board: Board) -> None:
             return
         if (closed := closed + left_midway(exchange)) == HANG_UPS:
             break
-    if is_bad(await send(f"{AFTERWARDS} 1", **check)):
+    if is_bad(await send(CHECKS[0], **check)):
         return
     words = min(500, (board.model.context_tokens or 4096) // 2)
     long_prompt = f"{''.join(filler(board.random, words))}\n\n{COUNTING[-1]}"
     await send(EARLY, long_prompt, max_tokens=16, hang_up_after=0)
-    await send(f"{AFTERWARDS} 2", **check)
+    if is_bad(await send(CHECKS[1], **check)):
+        return
+    # With no stream to write to, a server notices this hang-up by another path, or not at all.
+    await send(WHOLE, COUNTING, max_tokens=48, stream=False, hang_up_after=0)
+    await send(CHECKS[2], **check)
 
 
 def left_midway(exchange: Exchange) -> bool:
@@ -75,9 +81,9 @@ def verdict(evidence: Evidence) -> Verdict:
         if problem := evidence.problem(exchange) or response_problem(exchange):
             return failed(f"with {closed} streams closed, {exchange.label}: {problem}", exchange)
         closed += exchange.label.startswith(HANG_UP) and left_midway(exchange)
-    evidence.step(f"{AFTERWARDS} 2")
+    evidence.step(CHECKS[-1])
     control, warnings = steps[CONTROL], []
-    for after in (steps[f"{AFTERWARDS} {number}"] for number in (1, 2)):
+    for after in (steps[label] for label in CHECKS):
         was, now = control.reply.answer, after.reply.answer
         leftover = re.search(r"\d+, \d", now) and not re.search(r"\d", was)
         if leftover or (holds_expected(control) and not holds_expected(after)):
@@ -90,8 +96,9 @@ def verdict(evidence: Evidence) -> Verdict:
         return skipped("every reply had arrived whole before it could be closed")
     warnings += [f"only {closed} of {HANG_UPS} replies lasted long enough to be closed"] * (closed < HANG_UPS)
     early = "" if steps[EARLY].reply.pieces else " and one before its first byte"
+    whole = "; an unstreamed request abandoned too" if steps[WHOLE].ending == "abandoned" else ""
     return passed(
-        f"{closed} streams closed in mid-reply{early}; the server is still right", warnings=warnings
+        f"{closed} streams closed in mid-reply{early}{whole}; the server is still right", warnings=warnings
     )
 
 
@@ -102,13 +109,15 @@ def cases() -> Iterator[Case]:
             made.chat(CONTROL, "tiger", expected="tiger"),
             *(made.chat(f"{HANG_UP} {number}", "1, 2", **left) for number in range(hang_ups)),
             *more,
-            made.chat(f"{AFTERWARDS} 1", "tiger", expected="tiger"),
+            made.chat(CHECKS[0], "tiger", expected="tiger"),
             made.chat(EARLY, **left),
-            made.chat(f"{AFTERWARDS} 2", last, expected="tiger", may_refuse=True, **how),
+            made.chat(CHECKS[1], "tiger", expected="tiger"),
+            made.chat(WHOLE, stream=False, body=b"", status=None, **left),
+            made.chat(CHECKS[2], last, expected="tiger", may_refuse=True, **how),
         )
 
     yield Case("it recovers", run(), Status.PASS, "12 streams closed in mid-reply and one before")
-    busy = made.chat(f"{AFTERWARDS} 1", error="busy", status=503, may_refuse=True)
+    busy = made.chat(CHECKS[0], error="busy", status=503, may_refuse=True)
     yield Case("it is busy for a moment", run("tiger", HANG_UPS, busy), Status.PASS)
     yield Case("it stays busy", run(error="busy", status=503), Status.FAIL, "HTTP 503")
     yield Case("it hangs", run("", finish=None, ending="timeout"), Status.FAIL, "with 12 streams closed")

@@ -3,7 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from releasecheck.api import Board, Case, Evidence, Row, Status, Verdict, failed, made, passed, quote
+from releasecheck.api import (
+    Board,
+    Case,
+    Evidence,
+    Exchange,
+    Row,
+    Status,
+    Verdict,
+    failed,
+    made,
+    passed,
+    quote,
+)
+from releasecheck.text.counting import follow_count
 
 from .prompts import COUNTING
 
@@ -21,13 +34,14 @@ async def probe(board: Board) -> None:
 
 def verdict(evidence: Evidence) -> Verdict:
     runs = list(evidence.steps("run"))
-    counts = [COUNT_START in run.reply.answer for run in runs]
-    faults = [
-        (run, evidence.problem(run) or f"it said {quote(run.reply.answer)}, where the others counted")
-        for run, counted in zip(runs, counts, strict=True)
-        if evidence.problem(run)
-        or (not counted and sum(counts) > len(runs) / 2 and not has_numbers(run.reply.answer))
-    ]
+    counting = [run for run in runs if COUNT_START in run.reply.answer and not decay(run)]
+    can_count = len(counting) > len(runs) / 2
+
+    def miscount(run: Exchange) -> str | None:
+        # Only the first run has no cache to use, and may round its way to another count.
+        return (no_count(run) or (None if run is runs[0] else decay(run))) if can_count else None
+
+    faults = [(run, words) for run in runs if (words := evidence.problem(run) or miscount(run))]
     if faults:
         first, words = faults[0]
         rate = f"{len(faults)} of {len(runs)} runs of one request failed ({len(faults) / len(runs):.0%})"
@@ -36,8 +50,20 @@ def verdict(evidence: Evidence) -> Verdict:
     return passed(f"the same {TOKENS}-token request {RUNS} times, with no fault")
 
 
-def has_numbers(text: str) -> bool:
-    return sum(word.strip(",.").isdecimal() for word in text.split()) > 4
+def no_count(run: Exchange) -> str | None:
+    answer = run.reply.answer
+    if COUNT_START in answer or sum(word.strip(",.").isdecimal() for word in answer.split()) > 4:
+        return None
+    return f"it said {quote(answer)}, where the others counted"
+
+
+def decay(run: Exchange) -> str | None:
+    count = follow_count(answer := run.reply.answer)
+    return (
+        f"after {count.last} came {quote(answer[count.end :])}, where the others went on"
+        if count.broken
+        else None
+    )
 
 
 def cases() -> Iterator[Case]:
@@ -52,6 +78,9 @@ def cases() -> Iterator[Case]:
         "one in three", run(kernel=[made.TDR]), Status.FAIL, "3 of 10 runs of one request failed (30%)"
     )
     yield Case("salad now and then", run(text="ta ma PT"), Status.FAIL, "the others counted")
+    yield Case(
+        "a good start now and then decays", run(text=f"{COUNT_START}, 6, ta ma PT"), Status.FAIL, "after 6"
+    )
 
 
 ROW = Row(

@@ -87,6 +87,9 @@ def verdict(evidence: Evidence) -> Verdict:
     others = [exchange for exchange in calls if exchange not in called and not exchange.at_cap]
     if others and others[0].reply.silent:
         return failed(f"{others[0].label}: nothing came, though the other mode returned a call", *calls)
+    if any(map(has_note, called)) and (thinned := next(filter(lost_characters, called), None)):
+        said = f"the call's arguments are {quote(note_in(thinned))}, and {quote(NOTE)} in the other mode"
+        return failed(f"{thinned.label}: {said}", *called)
     warnings = [f"{exchange.label}: no call came, though the other mode returned one" for exchange in others]
     for exchange in called:
         if invented := [call.name for call in exchange.reply.tool_calls if call.name != NAME]:
@@ -133,8 +136,20 @@ def values_in(arguments: str) -> list[str] | None:
     return [str(value) for value in parsed.values()] if isinstance(parsed, dict) else None
 
 
+def note_in(exchange: Exchange) -> str:
+    return "".join(
+        value for call in exchange.reply.tool_calls for value in values_in(call.arguments or "") or ()
+    )
+
+
 def has_note(exchange: Exchange) -> bool:
-    return any(NOTE in "".join(values_in(call.arguments or "") or ()) for call in exchange.reply.tool_calls)
+    return NOTE in note_in(exchange)
+
+
+def lost_characters(exchange: Exchange) -> bool:
+    """The note with all its ASCII in place, less some of the rest."""
+    pattern = "".join(re.escape(char) if char.isascii() else f"[{char}?]?" for char in NOTE)
+    return not has_note(exchange) and bool(re.fullmatch(pattern, note_in(exchange)))
 
 
 def is_damaged(value: str) -> bool:
@@ -170,6 +185,8 @@ def cases() -> Iterator[Case]:
     yield Case("no id", run(call_id=""), Status.FAIL, "no id")
     for damaged in ("café \ufffd医者 at nine", "caf  at nine", "cafÃ© at nine", "caf\\u00e9 at nine"):
         yield Case(f"the argument {damaged!r}", run(json.dumps({"text": damaged})), Status.FAIL, "damaged")
+    thinned = run(json.dumps({"text": NOTE.replace("歯", "")}))
+    yield Case("one mode drops a character", thinned, Status.FAIL, "in the other mode")
     markup = f'<tool_call>{{"name": "{NAME}", "arguments": {{}}}}</tool_call>'
     yield Case("a call as text", run(text=markup, message=None, finish="stop"), Status.FAIL)
 

@@ -28,6 +28,7 @@ from releasecheck.api import (
     passed,
     quote,
 )
+from releasecheck.text.counting import follow_count
 
 from .prompts import COUNTING, EASY, NOUNS, copy_turns, filler
 
@@ -82,7 +83,7 @@ def verdict(evidence: Evidence) -> Verdict:
         if problem := evidence.problem(exchange) or turned_wrong(kind, exchange):
             return failed(f"fine for {total - 1} requests; then {exchange.label}: {problem}", exchange)
         if len(kind.first) < BASELINE_REPLIES:
-            kind.first.append((start_of(exchange), holds_expected(exchange)))
+            kind.first.append((start_of(exchange), is_right(exchange)))
         elif len(set(kind.first)) == 1 and start_of(exchange) != kind.first[0][0]:
             kind.reworded += 1
             rewording = (
@@ -118,11 +119,17 @@ def start_of(exchange: Exchange) -> str:
     return (exchange.reply.reasoning + exchange.reply.content).strip()[:SAME_CHARACTERS]
 
 
+def is_right(exchange: Exchange) -> bool:
+    return holds_expected(exchange) and not follow_count(exchange.reply.answer).broken
+
+
 def turned_wrong(kind: Kind, exchange: Exchange) -> str | None:
     steady = len(kind.first) == BASELINE_REPLIES and len(set(kind.first)) == 1
-    if steady and kind.first[0][1] and not holds_expected(exchange):
-        return f"the reply changed from {quote(kind.first[0][0])} to {quote(start_of(exchange))}"
-    return None
+    if not (steady and kind.first[0][1]) or is_right(exchange):
+        return None
+    if (found := follow_count(answer := exchange.reply.answer)).broken:
+        return f"the reply changed: after {found.last} came {quote(answer[found.end :])}"
+    return f"the reply changed from {quote(kind.first[0][0])} to {quote(start_of(exchange))}"
 
 
 def cycle_times(kinds: list[Kind]) -> tuple[float, float]:
@@ -181,6 +188,9 @@ def cases() -> Iterator[Case]:
     yield Case("a steady board", run(), Status.PASS, "0 faults in 40 requests: under 7.3% per request")
     yield Case("an empty reply", run(lambda n: {"text": ""} if n == 31 else {}), Status.FAIL, "fine for 30")
     yield Case("a wrong reply", run(lambda n: {"text": "ta ma"} if n == 20 else {}), Status.FAIL, "changed")
+    start = "Paris 1, 2, 3, 4, 5, 6, 7, 8, 9"
+    decaying = run(lambda n: {"text": f"{start}, {'ta ma PT' if n == 9 else 10}"})
+    yield Case("a count that decays past its start", decaying, Status.FAIL, "after 9 came")
     yield Case("one rewording", run(lambda n: {"text": "Paris!"} if n == 20 else {}), Status.PASS, "reworded")
     yield Case("it slows down", run(lambda n: {"seconds_per_chunk": n / 20}), Status.FAIL, "drifted")
     yield Case("a memory leak", holding("memory_kb", lambda n: 10**6 + 2000 * n), Status.FAIL, "memory went")

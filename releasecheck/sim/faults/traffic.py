@@ -140,5 +140,12 @@ def leftover_text(state: State, turn: Turn) -> None:
 @disconnect("chat-npu-disconnect")
 def prefill_abort_tdr(state: State, turn: Turn) -> None:
     """A client that leaves during prefill leaves a job stuck on the NPU."""
-    if turn.previous and _follows_hang_up(turn) and turn.previous.sent_chunks == 0:
+    if turn.previous and _follows_hang_up(turn) and turn.previous.stream and turn.previous.sent_chunks == 0:
         state.machine.log_tdr()
+
+
+@disconnect("chat-npu-disconnect")
+def whole_abort_crash(state: State, turn: Turn) -> None:
+    """A client that does not wait for its whole reply takes the backend down."""
+    if turn.previous and _follows_hang_up(turn) and not turn.previous.stream:
+        turn.mishap = ("crash", 0)
