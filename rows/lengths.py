@@ -5,6 +5,7 @@ NPU kernels are compiled for fixed block sizes, and break where a prompt spills 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from releasecheck.api import (
@@ -26,36 +27,42 @@ from releasecheck.api import (
     skipped,
 )
 
-from .length_aim import ANSWER_TOKENS, FILLERS, Aim, planned_lengths, tokens_of
+from .length_aim import ANSWER_TOKENS, ONE_WORD, QUIZ, Aim, planned_lengths, tokens_of
 
 # Some NPU runtimes take only this many prompt tokens by default, and do not tell.
 LEAST_LIMIT = 1000
 # A model fades over hundreds of tokens; a fault sets in within a few.
 CLIFF_TOKENS = 16
+# On each side of a cliff: two last lines on each of two paddings.
+WITNESSES = 4
 SHORTEST = "shortest prompt"
 
 
 async def probe(board: Board) -> None:
     context = context_of(board.model, await board.chat(SHORTEST, "Hi", max_tokens=4, may_be_empty=True))
-    aim = Aim(board)
+    aim = Aim(board, context)
     controls = await aim.calibrate()
     if any(fault(board, control) for control in controls):
         return
     # Without this, a wrong answer says nothing about the length.
     checking = all(map(holds_expected, controls))
     good = aim.least
-    for target in planned_lengths(board, aim.least, context):
-        exchange = await aim.hit(target)
+    for number, target in enumerate(planned_lengths(board, aim.least, context)):
+        exchange = await aim.hit("length", target, aim.usual[0], number % 2)
         if is_at_limit(exchange, context):
             return
         if fault(board, exchange):
             await narrow(board, aim, good, target)
             return
-        if checking and not holds_expected(exchange) and not await aim.any_right(target):
-            if await find_cliff(board, aim, good, target):
+        if (
+            checking
+            and not holds_expected(exchange)
+            and not await aim.any_right(exchange, target, 1 - number % 2)
+        ):
+            if await find_cliff(aim, good, max(target, tokens_of(exchange))):
                 return
             checking = False
-        good = target
+        good = min(target, tokens_of(exchange))
 
 
 def context_of(model: Model | None, first: Exchange | None) -> int | None:
@@ -75,43 +82,65 @@ def is_at_limit(exchange: Exchange, context: int | None) -> bool:
 
 async def narrow(board: Board, aim: Aim, good: int, bad: int) -> None:
     # If the server is now broken at every length, a bisection would find a boundary that is not there.
-    if fault(board, await aim.ask("recheck", good, hurried=True)):
+    if fault(board, await aim.ask("recheck", seen_good := good, hurried=True)):
         return
     while bad - good > 1:
         middle = (good + bad) // 2
-        if not fault(board, await aim.ask("narrow", middle, hurried=True)):
-            good = middle
-        elif fault(board, await aim.ask("recheck", good, hurried=True)):
+        if not fault(board, exchange := await aim.ask("narrow", middle, hurried=True)):
+            good, seen_good = middle, min(middle, tokens_of(exchange))
+        elif fault(board, await aim.ask("recheck", seen_good, hurried=True)):
             return
         else:
             bad = middle
 
 
-async def find_cliff(board: Board, aim: Aim, good: int, bad: int) -> bool:
+async def find_cliff(aim: Aim, good: int, bad: int) -> bool:
     """Asks what the verdict needs to tell a fault from a fading model. True if it looks like a fault."""
-    if lost_tail([await aim.ask("twin", bad, *choice) for choice in FILLERS]):
+    twins: list[Exchange] = []
+    for padding in dict.fromkeys((aim.usual[0], ONE_WORD, QUIZ)):
+        twins += await aim.twins(bad, padding)
+        if not are_alike(twins):
+            break
+    if lost_tail(twins):
         return True
     while bad - good > 1:
         middle = (good + bad) // 2
-        good, bad = (middle, bad) if holds_expected(await aim.ask("narrow", middle)) else (good, middle)
-    above = [await aim.ask("above", bad, *choice) for choice in FILLERS]
-    below = [await aim.ask("below", good, *choice) for choice in FILLERS]
-    return is_cliff(below, above)
+        right = holds_expected(await aim.ask("narrow", middle, aim.usual[0]))
+        good, bad = (middle, bad) if right else (good, middle)
+    sides: list[Exchange] = []
+    for padding, question in product(reversed(aim.usual), (1, 0)):
+        for kind, size, away in (("above", bad, 1), ("below", good, -1)):
+            # Where the aim is not exact, a shot that lands on the other side is taken again from further off.
+            for distance in (0, 2, 6):
+                sides.append(await aim.ask(kind, size + away * distance, padding, question))
+                if holds_expected(sides[-1]) == (kind == "below") or not is_astray(sides[-1], size, away):
+                    break
+            if holds_expected(sides[-1]) != (kind == "below"):
+                return False
+    return cliff_in(sides) is not None
+
+
+def is_astray(exchange: Exchange, size: int, away: int) -> bool:
+    return away * (tokens_of(exchange) - size) < 0
+
+
+def are_alike(twins: list[Exchange]) -> bool:
+    said = [exchange.reply.answer for exchange in twins]
+    return said[::2] == said[1::2] and not any(map(holds_expected, twins))
 
 
 def lost_tail(twins: list[Exchange]) -> bool:
-    """With each of two fillers, two different last lines got the same wrong reply."""
-    said = [exchange.reply.answer for exchange in twins]
-    return len(said) == 4 and all(said) and said[::2] == said[1::2] and not any(map(holds_expected, twins))
+    """With every padding, two different last lines got the same wrong reply."""
+    return len(twins) >= WITNESSES and bool(twins[0].reply.answer) and are_alike(twins)
 
 
-def is_cliff(below: list[Exchange], above: list[Exchange]) -> bool:
-    if (
-        not len(below) == len(above) == len(FILLERS)
-        or tokens_of(above[0]) - tokens_of(below[0]) > CLIFF_TOKENS
-    ):
-        return False
-    return all(map(holds_expected, below)) and not any(map(holds_expected, above))
+def cliff_in(sides: list[Exchange]) -> tuple[int, Exchange] | None:
+    """The last length with right answers, and the first wrong one, if nothing lies on the other's side."""
+    right = [tokens_of(exchange) for exchange in sides if holds_expected(exchange)]
+    wrong = sorted((exchange for exchange in sides if not holds_expected(exchange)), key=tokens_of)
+    if min(len(right), len(wrong)) < WITNESSES or not 0 < tokens_of(wrong[0]) - max(right) <= CLIFF_TOKENS:
+        return None
+    return max(right), wrong[0]
 
 
 def verdict(evidence: Evidence) -> Verdict:
@@ -124,16 +153,17 @@ def verdict(evidence: Evidence) -> Verdict:
     if bad:
         return boundary(evidence, fine, bad)
 
-    twins, below, above = (list(evidence.steps(label)) for label in ("twin", "below", "above"))
+    twins, sides = list(evidence.steps("twin")), [*evidence.steps("below"), *evidence.steps("above")]
     right = [tokens_of(exchange) for exchange in fine if holds_expected(exchange)]
     if lost_tail(twins):
         at = tokens_of(twins[0])
         last_good = max((size for size in right if size < at), default=0)
         said = f"the last line is lost: different questions all got {quote(twins[0].reply.answer, 40)}"
         return failed(f"fine at {last_good} prompt tokens; at {at} {said}", *twins)
-    if is_cliff(below, above):
-        said = f"every answer is wrong, such as {quote(above[0].reply.answer, 40)}"
-        return failed(f"fine at {tokens_of(below[0])} prompt tokens; at {tokens_of(above[0])} {said}", *above)
+    if cliff := cliff_in(sides):
+        last_good, wrong = cliff
+        said = f"every answer is wrong, such as {quote(wrong.reply.answer, 40)}"
+        return failed(f"fine at {last_good} prompt tokens; at {tokens_of(wrong)} {said}", wrong)
 
     sweep = [exchange for exchange in fine if exchange.label.startswith("length")]
     if not sweep:
@@ -192,8 +222,13 @@ def cases() -> Iterator[Case]:
     yield Case("a refusal at an unknown limit", run(too_long, context=None), Status.PASS, "refuses 1023")
     same = [at("twin", 1025, text) for text in ("The box.", "The box.", "The door.", "The door.")]
     yield Case("a lost tail", run(*same), Status.FAIL, "the last line is lost")
+    calm = [at("twin", 1025, text) for text in ("The capital of France is", "The capital of Japan is")]
+    yield Case("a model that only prose distracts", run(*same, *calm), Status.PASS, "no cliff")
     varied = [at("twin", 1025, text) for text in ("Lyon.", "Kyoto.", "Nice.", "Osaka.")]
-    cliff = [*(at("above", 901, "ta ma") for _ in FILLERS), *(at("below", 900) for _ in FILLERS)]
+    cliff = [
+        *(at("above", 901, "ta ma") for _ in range(WITNESSES)),
+        *(at("below", 900) for _ in range(WITNESSES)),
+    ]
     yield Case("a cliff", run(*varied, *cliff), Status.FAIL, "fine at 900 prompt tokens; at 901")
     fading = [*cliff[1:], at("above", 901)]
     yield Case("a model that fades", run(*varied, *fading), Status.PASS, "no cliff")

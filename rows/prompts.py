@@ -28,11 +28,12 @@ NOUNS: tuple[str, ...] = (
 )
 NOUNS += ("hammer", "turtle", "candle", "coffee", "spider", "orange")
 
-_WHO = ("farmer", "teacher", "doctor", "child", "neighbor", "driver", "painter", "student", "cook", "worker")
-_DID = ("found", "cleaned", "moved", "painted", "carried", "opened", "bought", "fixed", "counted", "sold")
-_HOW = ("old", "small", "green", "heavy", "new", "wooden", "broken", "long", "empty", "round")
-_WHAT = ("box", "chair", "door", "boat", "table", "fence", "basket", "window", "wheel", "bag")
-_WHERE = ("river", "school", "market", "road", "hill", "garden", "bridge", "station", "field", "house")
+# Four letters at most, which no vocabulary splits.
+_WHO = ("cook", "boy", "girl", "man", "king", "maid", "son", "aunt", "kid", "lady")
+_DID = ("sold", "saw", "took", "left", "hid", "kept", "made", "lost", "got", "had")
+_HOW = ("old", "new", "big", "red", "long", "wet", "tall", "dark", "flat", "blue")
+_WHAT = ("box", "door", "boat", "bag", "cart", "lamp", "rope", "desk", "book", "cup")
+_WHERE = ("road", "hill", "farm", "park", "lake", "shop", "barn", "gate", "wall", "mill")
 
 
 def filler(random: Random, words: int) -> list[str]:
@@ -40,7 +41,7 @@ def filler(random: Random, words: int) -> list[str]:
     pieces: list[str] = []
     while len(pieces) < words:
         who, did, how, what, where = map(random.choice, (_WHO, _DID, _HOW, _WHAT, _WHERE))
-        place = random.choice(("near", "behind", "by", "at"))
+        place = random.choice(("near", "past", "by", "at"))
         pieces += [f" {word}" for word in f"The {who} {did} the {how} {what} {place} the {where}".split()]
         pieces.append(".")
     return pieces[:words]

@@ -37,6 +37,12 @@ TOOLS = [
 ]
 NOTE = "café 歯医者 at nine"
 RESULT, MODES = "tool result", {"call, streamed": True, "call, whole": False}
+# A model that was never taught tools may say nothing to one wording.
+RESULTS = {
+    RESULT: '{"folder": "WORD"}',
+    f"{RESULT} in words": "Saved in the folder WORD.",
+    f"{RESULT} in full": '{"saved": true, "text": "buy milk", "folder": "WORD"}',
+}
 CALL_TOKENS = 80
 NAMES_TOOLS = re.compile(r"\btools?\b|tool[_ -]?(call|choice)|function[_ -]?call", re.IGNORECASE)
 SAYS_NO = re.compile(r"support|requires?|enabled?|not (implemented|available|allowed)", re.IGNORECASE)
@@ -45,22 +51,21 @@ CALL_AS_TEXT = re.compile(rf'<tool_call>\s*{{\s*"name"\s*:\s*"{NAME}".*}}\s*</to
 
 async def probe(board: Board) -> None:
     word = board.random.choice(NOUNS)
-    function = {"name": NAME, "arguments": json.dumps({"text": "buy milk"})}
-    history: list[Any] = [
-        "Save this note, and tell me the name of its folder: buy milk",
-        # Nine letters and digits: Mistral's templates take no other id.
-        {
-            "role": "assistant",
-            "content": "",
-            "tool_calls": [{"id": "call00001", "type": "function", "function": function}],
-        },
-        {"role": "tool", "tool_call_id": "call00001", "content": f"Saved in the folder {word}."},
-    ]
-    result = await board.chat(
-        RESULT, history, max_tokens=CALL_TOKENS // 2, tools=TOOLS, expected=word, may_refuse=True
-    )
-    if board.problem(result) or server_error(result):
-        return
+    for label, wording in RESULTS.items():
+        history = history_with(wording.replace("WORD", word))
+        result = await board.chat(
+            label,
+            history,
+            max_tokens=CALL_TOKENS // 2,
+            tools=TOOLS,
+            expected=word,
+            may_refuse=True,
+            may_be_empty=True,
+        )
+        if board.problem(result) or server_error(result):
+            return
+        if not result.reply.silent:
+            break
     # The earlier call shows even a weak model how it is done.
     primed = [*history, {"role": "assistant", "content": f"It is in the folder {word}."}]
     primed.append({"role": "user", "content": f"Save this note: {NOTE}"})
@@ -72,14 +77,27 @@ async def probe(board: Board) -> None:
             return
 
 
+def history_with(result: str) -> list[Any]:
+    # Nine letters and digits: Mistral's templates take no other id.
+    call = {"id": "call00001", "type": "function"}
+    function = {"name": NAME, "arguments": json.dumps({"text": "buy milk"})}
+    return [
+        "Save this note, and tell me the name of its folder: buy milk",
+        {"role": "assistant", "content": "", "tool_calls": [call | {"function": function}]},
+        {"role": "tool", "tool_call_id": call["id"], "content": result},
+    ]
+
+
 def verdict(evidence: Evidence) -> Verdict:
-    result = evidence.step(RESULT)
+    *_, result = evidence.step(RESULT), *evidence.steps(RESULT)
     if refuses_tools(result):
         return skipped(f"the server refuses tools: {response_problem(result)}")
     calls = list(evidence.steps("call"))
     for exchange in (result, *calls):
         if problem := response_problem(exchange) or call_problem(exchange):
             return failed(f"{exchange.label}: {problem}", exchange)
+    if result.reply.silent:
+        return failed("an empty reply to a tool's result, however that was worded", result)
     called = [exchange for exchange in calls if exchange.reply.tool_calls]
     accepted = f"a tool's result is accepted{' and used' if holds_expected(result) else ''}"
     if not called:
@@ -176,6 +194,10 @@ def cases() -> Iterator[Case]:
     yield Case("a good call", run(), Status.PASS, "arguments intact")
     prose = made.evidence(made.chat(RESULT, "Fine."), *(made.chat(label, "Saved.") for label in MODES))
     yield Case("a model that calls nothing", prose, Status.PASS, "called no tool")
+    for last, status in (("Fine.", Status.PASS), ("", Status.FAIL)):
+        said = zip(RESULTS, ("", "", last), strict=True)
+        results = made.evidence(*(made.chat(label, text, may_be_empty=True) for label, text in said))
+        yield Case(f"two empty replies, then {last!r}", results, status)
     yield Case("a careless copy", run('{"text": "cafe at nine"}'), Status.PASS)
     yield Case("a call cut by the cap", run('{"text": "ca', finish="length"), Status.PASS)
     yield Case("refused by name", refused("tiny does not support tools", 400), Status.SKIP)

@@ -1,5 +1,6 @@
 """Real servers on a real model. Each server has .url, .process, .model (its name there) and .log."""
 
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -19,6 +20,17 @@ def model_file():
 def corrupt_model_file(model_file):
     """The same model with shuffled weights: it loads, and talks nonsense."""
     return model_file.with_name("smol-corrupt.gguf")
+
+
+@pytest.fixture(scope="session")
+def weak_model_file(model_file, tmp_path_factory):
+    """The same model in 4 bits: healthy, but it is easily distracted and cannot copy."""
+    path = tmp_path_factory.mktemp("weak") / "smol-4bit.gguf"
+    quantize = find_program("llama-server").resolve().with_name("llama-quantize")
+    subprocess.run(
+        [quantize, "--allow-requantize", model_file, path, "Q4_0"], check=True, capture_output=True
+    )
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -83,6 +83,13 @@ def test_standard_passes_within_its_budget(llama_server, seed):
 
 
 @slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_weak_model_is_no_fault(start_llama, weak_model_file, seed):
+    ran = releasecheck(*options(start_llama(model=weak_model_file), "--seed", seed), timeout_s=1800)
+    assert ran.code == 0, ran
+
+
+@slow
 @pytest.mark.parametrize("name", ["llama_server", "ollama_server"])
 def test_release_passes(request, model_file, name):
     server = request.getfixturevalue(name)

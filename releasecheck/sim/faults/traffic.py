@@ -51,7 +51,7 @@ def salad_past_1024(state: State, turn: Turn) -> None:
 def tail_lost(state: State, turn: Turn) -> None:
     """Only whole blocks of 1024 tokens are prefilled; the rest of a longer prompt is dropped."""
     if turn.prompt_tokens > 1024 and not turn.error:
-        kept = model.tokenize(turn.question)[: turn.prompt_tokens // 1024 * 1024 - 64]
+        kept = model.tokenize(turn.question)[: -(turn.prompt_tokens % 1024 + 64)]
         turn.say(model.answer([{"content": "".join(kept)}]))
 
 
