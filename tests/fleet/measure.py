@@ -32,8 +32,12 @@ def main(bundle, boards, *options):
             lab.add(f"board{number}")
         reports = ["--json", "fleet.json", "--junit", "fleet.xml", "--html", "fleet.html"]
         load, busy_before_s, started_at, peak_mb = os.getloadavg()[0], busy_s(), time.monotonic(), 0
+        # Fifty boards that unpack on a few cores keep a simulated server waiting.
+        patient = [*QUICK, "--ready-wait", "120"]
         process = lab.start(
-            *("--bundle", Path(bundle).absolute(), *reports, *options, "--", *QUICK), stdout=None, stderr=None
+            *("--bundle", Path(bundle).absolute(), *reports, *options, "--", *patient),
+            stdout=None,
+            stderr=None,
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             peak_mb = max(peak_mb, memory_mb(process.pid))
