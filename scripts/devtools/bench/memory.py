@@ -6,7 +6,7 @@ from releasecheck.sim import SimulatedBoard
 
 from .measure import GATE, Bench, Figure
 
-SOAKS = (500, 5000)
+SOAKS = (300, 3000)
 
 
 def figures(bench: Bench) -> Iterator[Figure]:

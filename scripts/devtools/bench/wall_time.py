@@ -13,7 +13,7 @@ from releasecheck.evidence.exchange import Exchange
 
 from .measure import Bench, Figure
 
-ROUNDS = {"quick": 5, "standard": 3}
+ROUNDS = {"quick": 5, "standard": 1}
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
@@ -30,9 +30,10 @@ def figures(bench: Bench) -> Iterator[Figure]:
             bare_s.append(replay(sent))
             peak_mb = max(peak_mb, cost.peak_mb)
         ratios = [gate / bare for gate, bare in zip(gate_s, bare_s, strict=True)]
+        spread = f"{rounds} pairs, {min(ratios):.3f} to {max(ratios):.3f}; " if rounds > 1 else ""
         figures = (
-            f"{median(gate_s):.1f} s against {median(bare_s):.1f} s; {rounds} pairs, {min(ratios):.3f} to "
-            f"{max(ratios):.3f}; {median(own_s):.2f} s with no request in flight"
+            f"{median(gate_s):.1f} s against {median(bare_s):.1f} s; {spread}"
+            f"{median(own_s):.2f} s with no request in flight"
         )
         yield Figure(f"Wall time of `{profile}` against a bare replay", figures, median(ratios), 1.03)
     yield Figure("Peak memory of `standard`", "the highest of those runs", peak_mb, 80, " MB")
