@@ -79,7 +79,9 @@ class Aim:
         controls = [await self._send(f"control at 0 ({n})", PROSE, self._prompt("", n), n) for n in (0, 1)]
         self.least = controls[0].reply.usage.prompt_tokens or _USUAL_LEAST_TOKENS
         self._ruler = Ruler(self._prompt("", 0), self.least)
-        for pieces in () if any(map(self._board.problem, controls)) else _GAUGE_PIECES:
+        if any(map(self._board.problem, controls)):
+            return controls
+        for pieces in _GAUGE_PIECES:
             prompt = self._prompt("".join(self._paddings[PROSE][:pieces]), 0)
             gauge = await self._send(f"gauge at 0 ({pieces})", PROSE, prompt, 0)
             if self._board.problem(gauge):

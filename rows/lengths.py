@@ -82,8 +82,9 @@ def is_at_limit(exchange: Exchange, context: int | None) -> bool:
 
 async def narrow(board: Board, aim: Aim, good: int, bad: int) -> None:
     # If the server is now broken at every length, a bisection would find a boundary that is not there.
-    if fault(board, await aim.ask("recheck", seen_good := good, hurried=True)):
+    if fault(board, await aim.ask("recheck", good, hurried=True)):
         return
+    seen_good = good
     while bad - good > 1:
         middle = (good + bad) // 2
         if not fault(board, exchange := await aim.ask("narrow", middle, hurried=True)):

@@ -16,8 +16,8 @@ from releasecheck.api import (
     passed,
     quote,
 )
-from releasecheck.text.counting import follow_count
 
+from .decay import decay
 from .prompts import COUNTING
 
 RUNS, TOKENS = 10, 64
@@ -38,8 +38,11 @@ def verdict(evidence: Evidence) -> Verdict:
     can_count = len(counting) > len(runs) / 2
 
     def miscount(run: Exchange) -> str | None:
+        if not can_count:
+            return None
         # Only the first run has no cache to use, and may round its way to another count.
-        return (no_count(run) or (None if run is runs[0] else decay(run))) if can_count else None
+        decayed = None if run is runs[0] else decay(run)
+        return no_count(run) or (decayed and f"{decayed}, where the others went on")
 
     faults = [(run, words) for run in runs if (words := evidence.problem(run) or miscount(run))]
     if faults:
@@ -55,15 +58,6 @@ def no_count(run: Exchange) -> str | None:
     if COUNT_START in answer or sum(word.strip(",.").isdecimal() for word in answer.split()) > 4:
         return None
     return f"it said {quote(answer)}, where the others counted"
-
-
-def decay(run: Exchange) -> str | None:
-    count = follow_count(answer := run.reply.answer)
-    return (
-        f"after {count.last} came {quote(answer[count.end :])}, where the others went on"
-        if count.broken
-        else None
-    )
 
 
 def cases() -> Iterator[Case]:

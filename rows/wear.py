@@ -28,8 +28,8 @@ from releasecheck.api import (
     passed,
     quote,
 )
-from releasecheck.text.counting import follow_count
 
+from .decay import decay
 from .prompts import COUNTING, EASY, NOUNS, copy_turns, filler
 
 BASELINE_REPLIES = 3
@@ -120,15 +120,15 @@ def start_of(exchange: Exchange) -> str:
 
 
 def is_right(exchange: Exchange) -> bool:
-    return holds_expected(exchange) and not follow_count(exchange.reply.answer).broken
+    return holds_expected(exchange) and not decay(exchange)
 
 
 def turned_wrong(kind: Kind, exchange: Exchange) -> str | None:
     steady = len(kind.first) == BASELINE_REPLIES and len(set(kind.first)) == 1
     if not (steady and kind.first[0][1]) or is_right(exchange):
         return None
-    if (found := follow_count(answer := exchange.reply.answer)).broken:
-        return f"the reply changed: after {found.last} came {quote(answer[found.end :])}"
+    if decayed := decay(exchange):
+        return f"the reply changed: {decayed}"
     return f"the reply changed from {quote(kind.first[0][0])} to {quote(start_of(exchange))}"
 
 
