@@ -19,20 +19,22 @@ from releasecheck.api import (
     quote,
     skipped,
 )
-from releasecheck.text.copying import (
+
+from .copying import (
     CONTINUATION_BYTES,
     CONTROL,
     CONTROL_TOKENS,
     Copy,
     bytes_back,
     copy_cap,
-    copy_turns,
     find_damage,
     lost_in_one_mode,
+    obeys,
     suspect_bytes,
     witness_probe,
 )
-from releasecheck.text.transcript import REPLACEMENT
+from .prompts import copy_turns
+from .replies import IN_WORDS, MODES, REPLACEMENT, STREAMED, WHOLE
 
 # Common words, in characters of 2, 3 and 4 bytes.
 PROBES = (
@@ -40,7 +42,6 @@ PROBES = (
     "cat 歯医者程序水果快乐目标教育上海火车 dog",
     "sun 输入太阳分钟喜欢电话感情名字信息风景 moon",
 )
-STREAMED, WHOLE = MODES = ("streamed", "whole")
 
 
 async def probe(board: Board) -> None:
@@ -71,16 +72,15 @@ async def probe(board: Board) -> None:
         await copy(mode, "of witnesses", witnesses)
 
 
-def obeys(control: Exchange) -> bool:
-    return CONTROL in control.reply.answer.lower() and not control.at_cap
-
-
 def copies(exchanges: Iterable[Exchange]) -> list[Copy]:
-    return [
-        Copy(e.request.expected, e.reply.answer.rstrip(REPLACEMENT) if e.at_cap else e.reply.answer)
-        for e in exchanges
-        if e.request.expected and e.ok and not e.reply.error
-    ]
+    found = []
+    for exchange in exchanges:
+        if exchange.request.expected and exchange.ok and not exchange.reply.error:
+            answer = exchange.reply.answer
+            # The cap may fall inside the last character.
+            answer = answer.rstrip(REPLACEMENT) if exchange.at_cap else answer
+            found.append(Copy(exchange.request.expected, answer))
+    return found
 
 
 def verdict(evidence: Evidence) -> Verdict:
@@ -90,51 +90,59 @@ def verdict(evidence: Evidence) -> Verdict:
         return skipped(f"the model does not simply copy {CONTROL!r}: it said {quote(answer)}")
     evidence.step(f"{STREAMED} copy 1")
     found = {mode: copies(evidence.steps(mode)) for mode in MODES}
-    # Where the whole reply shows that no character is behind it, a stream's U+FFFD only stands beside one.
-    wholes = {copy.sent: copy for copy in found[WHOLE]}
-    found[STREAMED] = [
-        twin
-        if (twin := wholes.get(copy.sent)) and twin.reply == copy.reply.replace(REPLACEMENT, "")
-        else copy
-        for copy in found[STREAMED]
-    ]
+    found[STREAMED] = [without_strays(copy, found[WHOLE]) for copy in found[STREAMED]]
     back = {mode: CONTINUATION_BYTES & bytes_back(found[mode]) for mode in MODES if found[mode]}
-    tally = f"{len(frozenset.intersection(*back.values())) if back else 0} of 64 continuation bytes came back"
+    in_every_mode = frozenset.intersection(*back.values()) if back else frozenset()
+    tally = f"{len(in_every_mode)} of 64 continuation bytes came back"
 
-    damage = {}
-    for mode, other in (MODES, MODES[::-1]):
-        left_out = lost_in_one_mode(found[other], found[mode])
-        one_sided = f"{quote(''.join(left_out), 8)} went missing, though the {other} replies have them"
-        if cause := find_damage(found[mode]) or (one_sided if len(left_out) > 1 else None):
-            damage[mode] = cause
-    if damage:
+    damage = {
+        mode: damage_in(found[mode], found[other], IN_WORDS[other]) for mode, other in (MODES, MODES[::-1])
+    }
+    if damaged := [mode for mode in MODES if damage[mode]]:
         # Witnesses are asked for in one mode only, so that mode can say more.
-        mode = max(damage, key=lambda mode: len(found[mode]))
-        sent = [e for mode in damage for e in evidence.steps(mode) if any(copy.lost for copy in copies([e]))]
-        alike = [copy.lost for copy in found[STREAMED][: len(PROBES)]] == [
-            copy.lost for copy in found[WHOLE][: len(PROBES)]
-        ]
-        where = "streamed and whole" if alike or len(damage) > 1 else mode
-        return failed(f"{where}: {damage[mode]}; {tally}", *sent)
-
+        clearest = max(damaged, key=lambda mode: len(found[mode]))
+        losses = {mode: [copy.lost for copy in found[mode][: len(PROBES)]] for mode in MODES}
+        in_both = len(damaged) > 1 or losses[STREAMED] == losses[WHOLE]
+        where = "streamed and unstreamed" if in_both else IN_WORDS[clearest]
+        sent = (exchange for mode in damaged for exchange in evidence.steps(mode))
+        blamed = [exchange for exchange in sent if any(copy.lost for copy in copies([exchange]))]
+        told = failed(f"{where}: {damage[clearest]}; {tally}", *blamed)
+        return told.headed(str(damage[clearest]), [f"in {where} replies", tally])
     if not any(back.values()):
         return skipped(f"the model copies ASCII only: it said {quote(evidence.answer(f'{STREAMED} copy 1'))}")
-    lost = "".join(dict.fromkeys(char for mode in MODES for copy in found[mode] for char in copy.lost))
-    warnings = (
-        [f"the model miscopied {quote(lost, 12)}, with no pattern that points at the backend"] if lost else []
-    )
+
+    warnings = []
+    if lost := "".join(dict.fromkeys(char for mode in MODES for copy in found[mode] for char in copy.lost)):
+        warnings.append(f"the model miscopied {quote(lost, 12)}, with no pattern that points at the backend")
     if len(found[WHOLE]) < len(PROBES):
-        warnings.append(
-            "a copy ran to its cap, so the rest were not sent: this backend hangs on a cut character"
-        )
-    return passed(f"{tally}, {' and '.join(back)}", warnings=warnings)
+        warnings.append("a copy ran to its cap, so no more were sent: this backend hangs on a cut character")
+    return passed(f"{tally}, {' and '.join(IN_WORDS[mode] for mode in back)}", warnings=warnings)
+
+
+def without_strays(streamed: Copy, wholes: list[Copy]) -> Copy:
+    """Where the unstreamed reply shows that no character is behind it, a stream's U+FFFD only stands beside one."""
+    cleaned = Copy(streamed.sent, streamed.reply.replace(REPLACEMENT, ""))
+    return cleaned if cleaned in wholes else streamed
+
+
+def damage_in(ours: list[Copy], theirs: list[Copy], their_mode: str) -> str | None:
+    """What the backend did to one mode's copies, seen in themselves or beside those of the other mode."""
+    if cause := find_damage(ours):
+        return cause
+    left_out = lost_in_one_mode(theirs, ours)
+    if len(left_out) > 1:
+        return f"{quote(''.join(left_out), 8)} went missing, though the {their_mode} replies have them"
+    they_copy = sum(len(copy.kept) > len(copy.lost) for copy in theirs) >= len(PROBES)
+    if they_copy and ours and not any(copy.kept for copy in ours):
+        return f"no reply is a copy, such as {quote(ours[0].reply)}, though the {their_mode} replies are"
+    return None
 
 
 def cases() -> Iterator[Case]:
     def run(backend: Callable[[str], str], whole: Callable[[str], str] | None = None) -> Evidence:
         def copy(mode: str, name: object, text: str) -> Exchange:
             reply = (whole if whole and mode == WHOLE else backend)(text)
-            return made.chat(f"{mode} copy {name}", reply, stream=mode == STREAMED, expected=text)
+            return made.chat(f"{mode} copy {name}", [reply], stream=mode == STREAMED, expected=text)
 
         sent = [copy(mode, number, text) for number, text in enumerate(PROBES, 1) for mode in MODES]
         if witnesses := witness_probe(copies(sent[::2])):

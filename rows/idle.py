@@ -18,7 +18,8 @@ from releasecheck.api import (
     quote,
 )
 
-from .prompts import EASY
+from .prompts import FRANCE, JAPAN
+from .replies import turned_wrong
 
 LONGEST_AUTOSUSPEND_S = 120
 CONTROL, PAUSE, FOLLOW_UP = "follow-up at once", "idle", "follow-up after idling"
@@ -26,33 +27,31 @@ CONTROL, PAUSE, FOLLOW_UP = "follow-up at once", "idle", "follow-up after idling
 
 async def probe(board: Board) -> None:
     npu = board.machine.npu
-    autosuspend_s = (
-        min((npu.autosuspend_ms or 0) / 1000, LONGEST_AUTOSUSPEND_S) if npu and board.model.on_npu else 0
-    )
-    (opening, _), (question, answer) = EASY[:2]
+    autosuspend_s = 0.0
+    if npu and npu.autosuspend_ms and board.model.on_npu:
+        autosuspend_s = min(npu.autosuspend_ms / 1000, LONGEST_AUTOSUSPEND_S)
     # The follow-up comes before the sentinel, which would push the conversation out of a one-slot cache.
     for label in (CONTROL, FOLLOW_UP):
-        first = await board.chat(f"turn 1 of {label}", opening, max_tokens=16)
+        first = await board.chat(f"turn 1 of {label}", FRANCE.question, max_tokens=16)
         if label == FOLLOW_UP:
             await board.wait(PAUSE, max(board.options.idle_s, 1.5 * autosuspend_s))
-        await board.chat(
-            label, [opening, first.reply.content or "Paris.", question], max_tokens=16, expected=answer
-        )
+        history = [FRANCE.question, first.reply.content or "Paris.", JAPAN.question]
+        await board.chat(label, history, max_tokens=16, expected=JAPAN.answer)
 
 
 def verdict(evidence: Evidence) -> Verdict:
     control, pause, after = map(evidence.step, (CONTROL, PAUSE, FOLLOW_UP))
-    if holds_expected(control) and not holds_expected(after):
+    if turned_wrong(control, after):
         was, now = quote(control.reply.answer), quote(after.reply.answer)
         return failed(f"a follow-up said {was} at once, and {now} after {pause.duration_s:g} s idle", after)
+    message = f"a warm follow-up after {pause.duration_s:g} s idle took {after.duration_s:.1f} s"
+    warnings = [] if holds_expected(after) else ["the follow-up was never right, so its text was not checked"]
     power = pause.after.npu_power if evidence.model and evidence.model.on_npu else None
-    return passed(
-        f"a warm follow-up after {pause.duration_s:g} s idle took {after.duration_s:.1f} s"
-        + ("; the NPU had suspended" if power == "suspended" else ""),
-        warnings=[]
-        if power in (None, "suspended")
-        else [f"the NPU stayed {power}, so waking it was not tested"],
-    )
+    if power == "suspended":
+        message += "; the NPU had suspended"
+    elif power:
+        warnings.append(f"the NPU stayed {power}, so waking it was not tested")
+    return passed(message, warnings=warnings)
 
 
 def cases() -> Iterator[Case]:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from releasecheck.api import (
     Case,
     Evidence,
+    Exchange,
     Row,
+    Server,
     Status,
     Verdict,
     counted,
@@ -18,28 +20,22 @@ from releasecheck.api import (
     unknown,
 )
 
-NAMES = {"lemonade": "Lemonade", "fastflowlm": "FastFlowLM", "openai": "an OpenAI-compatible server"}
 REFUSALS = (401, 403)
+MOST_ALIASES = 10
 
 
 def verdict(evidence: Evidence) -> Verdict:
     listing, server = evidence.step("list models"), evidence.server
     if server is None:
         return unknown("the server was never looked at")
-    for exchange in evidence.exchanges:
-        if exchange.status in REFUSALS and "without the key" not in exchange.label and not server.usable:
-            return failed(f"{server.origin}: {response_problem(exchange)}", exchange)
-    if problem := response_problem(listing):
-        waited = listing.status is None or listing.status >= 500
-        within = f" within {evidence.options.ready_wait_s:g} s" if waited else ""
-        return failed(f"no model list from {server.origin}{within}: {problem}", listing)
-    if not server.usable:
-        text = listing.body[:200].decode("utf-8", "replace")
-        what = "a web page" if text.lstrip("\ufeff \r\n").startswith("<") else quote(text)
-        return failed(f"{listing.request.url} gave {what}, not a model list; is --url right?", listing)
+    if not server.usable or response_problem(listing):
+        return why_unusable(evidence, server, listing)
 
-    name = " ".join(filter(None, (NAMES.get(server.kind, server.kind), server.version)))
-    message = f"{name} at {server.origin} lists {counted(len(server.models), 'model')}"
+    name = f"{evidence.stack.dialect.title} {server.version or ''}".strip()
+    aliases = [f"{model.id} for {model.alias_of}" for model in server.models if model.alias_of]
+    message = f"{name} at {server.origin} lists {counted(len(server.models) - len(aliases), 'model')}"
+    if aliases:
+        message += f" and other names for them ({', '.join(aliases[:MOST_ALIASES])})"
     if not evidence.options.key_set:
         return passed(message)
     bare = evidence.find("chat without the key") or evidence.step("without the key")
@@ -47,6 +43,19 @@ def verdict(evidence: Evidence) -> Verdict:
         return passed(f"{message}; the key is accepted, and a request without it is refused")
     got = f"HTTP {bare.status}" if bare.status else response_problem(bare)
     return failed(f"{message}, but a request without the API key is not refused ({got})", bare)
+
+
+def why_unusable(evidence: Evidence, server: Server, listing: Exchange) -> Verdict:
+    for exchange in evidence.exchanges:
+        if exchange.status in REFUSALS and "without the key" not in exchange.label:
+            return failed(f"{server.origin}: {response_problem(exchange)}", exchange)
+    if problem := response_problem(listing):
+        waited = listing.status is None or listing.status >= 500
+        within = f" within {evidence.options.ready_wait_s:g} s" if waited else ""
+        return failed(f"no model list from {server.origin}{within}: {problem}", listing)
+    text = listing.body[:200].decode("utf-8", "replace")
+    what = "a web page" if text.lstrip("\ufeff \r\n").startswith("<") else quote(text)
+    return failed(f"{listing.request.url} gave {what}, not a model list; is --url right?", listing)
 
 
 def cases() -> Iterator[Case]:
@@ -81,6 +90,7 @@ ROW = Row(
     profile="quick",
     scope="machine",
     order=1,
+    phase="discover",
     verdict=verdict,
     cases=cases,
 )

@@ -8,6 +8,7 @@ from releasecheck.api import (
     Case,
     Evidence,
     Machine,
+    Npu,
     Row,
     Status,
     Verdict,
@@ -17,7 +18,6 @@ from releasecheck.api import (
     skipped,
     unknown,
 )
-from releasecheck.kernel import find_faults
 
 
 def verdict(evidence: Evidence) -> Verdict:
@@ -27,29 +27,38 @@ def verdict(evidence: Evidence) -> Verdict:
     npu = machine.npu
     if npu is None:
         if machine.virtual:
-            return failed(
-                f"no NPU in this VM or container ({machine.virtual}), and --hardware require is set"
-            )
+            why = "--hardware require is set, or the run began with one"
+            return failed(f"no NPU in this VM or container ({machine.virtual}), and {why}")
         return failed("no NPU found on the bus: it is absent, or switched off in the firmware set-up")
-    device = f"{npu.chip} at {npu.address}"
-    if npu.driver is None:
-        faults = [fault for fault in find_faults(machine.log_history.records, evidence.rules) if fault.fatal]
-        cause = f"the kernel said: {faults[-1].record.text[:200]}" if faults else "is its module installed?"
-        return failed(f"{device} has no driver bound; {cause}")
-    if npu.driver.startswith("vfio") or npu.driver in ("pci-stub", "pciback"):
-        return failed(
-            f"{device} is held by {npu.driver}: it is reserved for a VM, and no backend here can use it"
-        )
-    driver = " ".join(filter(None, (npu.driver, npu.driver_version)))
-    if npu.node is None:
-        return failed(
-            f"{device} is bound to {driver} but has no device node; in a container, pass /dev/accel in"
-        )
-    denied = f"this user has no permission to open {npu.node}; only the server needs it (group render)"
+    if trouble := trouble_of(npu, evidence):
+        return failed(trouble)
+    warnings = [trouble for other in machine.npus if (trouble := trouble_of(other, evidence))]
+    if not npu.node_usable:
+        warnings.append(f"this user has no permission to open {npu.node}; only the server needs it")
     return passed(
-        f"{device}, driver {driver}, firmware {npu.firmware or 'not reported'}, node {npu.node}",
-        warnings=[] if npu.node_usable else [denied],
+        f"{npu.chip} at {npu.address}, driver {driver_of(npu)}, "
+        f"firmware {npu.firmware or 'not reported'}, node {npu.node}",
+        warnings=warnings,
     )
+
+
+def trouble_of(npu: Npu, evidence: Evidence) -> str | None:
+    device, faults = f"{npu.chip} at {npu.address}", evidence.timeline.earlier
+    said = f"the kernel said: {faults[-1].record.text[:200]}" if faults else None
+    if npu.driver is None:
+        return f"{device} has no driver bound; {said or 'is its module installed?'}"
+    if npu.driver.startswith("vfio") or npu.driver in ("pci-stub", "pciback"):
+        return f"{device} is held by {npu.driver}: it is reserved for a VM, and no backend here can use it"
+    if npu.stopped:
+        return f"{device} is not running: it is {npu.stopped}; {said or 'is its firmware installed?'}"
+    if npu.node is None:
+        remedy = f"in a container, pass {npu.passed_in_as or 'it'} in"
+        return f"{device} is bound to {driver_of(npu)} but has no device node; {remedy}"
+    return None
+
+
+def driver_of(npu: Npu) -> str:
+    return " ".join(filter(None, (npu.driver, npu.driver_version)))
 
 
 def from_afar(evidence: Evidence) -> Verdict:
@@ -78,6 +87,10 @@ def cases() -> Iterator[Case]:
     yield Case("unbound", board(driver=None, node=None), Status.FAIL, "no driver")
     yield Case("held by vfio", board(driver="vfio-pci", node=None), Status.FAIL, "reserved for a VM")
     yield Case("no node", board(node=None), Status.FAIL, "no device node")
+    yield Case("not started", board(stopped="offline"), Status.FAIL, "is offline")
+    working = made.BOARD.npus[0]
+    two = replace(made.BOARD, npus=(replace(working, address="second", driver=None, node=None), working))
+    yield Case("one of two unbound", made.evidence(machine=two), Status.PASS, "second has no driver")
     yield Case("bare metal without one", made.evidence(machine=Machine()), Status.FAIL, "no NPU found")
     in_vm = made.evidence(machine=Machine(virtual="kvm"), hardware="require")
     yield Case("required in a VM", in_vm, Status.FAIL, "--hardware require")

@@ -1,6 +1,7 @@
 """Unloads and loads the model under test three times, and asks a question after each. No other model is touched."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from releasecheck.api import (
@@ -8,7 +9,9 @@ from releasecheck.api import (
     Case,
     Evidence,
     Exchange,
+    Model,
     Row,
+    Server,
     Status,
     Verdict,
     error_status,
@@ -21,50 +24,47 @@ from releasecheck.api import (
     skipped,
     unknown,
 )
-from releasecheck.judge.catalogue import health_entry
 
 from .prompts import EASY
 
 CYCLES = (1, 2, 3)
+STEPS = ("unload", "load")
 
 
 async def probe(board: Board) -> None:
-    if board.server.kind not in ("lemonade", "ollama"):
+    dialect = board.stack.dialect
+    if not dialect.can_reload:
         return
     question, answer = EASY[0]
     await board.chat("question 0", question, max_tokens=16, expected=answer)
-    name = board.model.id
-    if board.server.kind == "ollama":
-        unload, load = ("/api/generate", {"model": name, "keep_alive": 0}), ("/api/generate", {"model": name})
-    else:
-        # The options that it runs with now, so that we leave it as we found it.
-        options = (health_entry((await board.call("options", "health")).json, name) or {}).get(
-            "recipe_options"
-        )
-        kept = options if isinstance(options, dict) else {}
-        unload, load = ("unload", {"model_name": name}), ("load", kept | {"model_name": name})
+    posts = await dialect.reload_posts(board, board.model)
     for cycle in CYCLES:
-        for step, (path, body) in (("unload", unload), ("load", load)):
-            done = await board.call(f"{step} {cycle}", path, body, restarts_backend=True)
+        for step, post in zip(STEPS, posts, strict=True):
+            done = await board.call(f"{step} {cycle}", post.path, post.body, restarts_backend=True)
             if response_problem(done):
                 return
-            if board.server.kind == "lemonade":
-                await board.call(f"health after {step} {cycle}", "health")
-        if board.problem(await board.chat(f"question {cycle}", question, max_tokens=16, expected=answer)):
+            if dialect.health_path:
+                await board.call(f"health after {step} {cycle}", dialect.health_path)
+        asked = await board.chat(f"question {cycle}", question, max_tokens=16, expected=answer)
+        if board.problem(asked):
             return
 
 
 def verdict(evidence: Evidence) -> Verdict:
-    if not evidence.server or evidence.server.kind not in ("lemonade", "ollama"):
+    if evidence.server is None or evidence.model is None:
+        return unknown("the server was never looked at")
+    if not evidence.stack.dialect.can_reload:
         return skipped("this server has no route that unloads a model")
     control = evidence.step("question 0")
     for cycle in CYCLES:
-        for step in ("unload", "load"):
+        for step in STEPS:
             done = evidence.step(f"{step} {cycle}")
-            if problem := response_problem(done) or health_problem(evidence, step, cycle):
+            if problem := response_problem(done) or health_problem(evidence, evidence.model, step, cycle):
                 if error_status(done) == 409:
                     return unknown(f"{done.label}: another client holds the model: {problem}")
-                return failed(f"{done.label}: {problem}", done)
+                which = f"{step} {cycle} of {len(CYCLES)} of the same model"
+                cause = evidence.cause(done, which) or f"after {which}, {problem}"
+                return failed(f"{done.step}: {problem}", done).headed(cause)
         asked = evidence.step(f"question {cycle}")
         if holds_expected(control) and not holds_expected(asked):
             was, now = quote(control.reply.answer), quote(asked.reply.answer)
@@ -75,26 +75,23 @@ def verdict(evidence: Evidence) -> Verdict:
     )
 
 
-def health_problem(evidence: Evidence, step: str, cycle: int) -> str | None:
-    health, model = evidence.find(f"health after {step} {cycle}"), evidence.model
-    if (
-        health is None
-        or model is None
-        or not isinstance(health.json, dict)
-        or "all_models_loaded" not in health.json
-    ):
-        return response_problem(health) if health else None
-    entry = health_entry(health.json, model.id)
+def health_problem(evidence: Evidence, model: Model, step: str, cycle: int) -> str | None:
+    health = evidence.find(f"health after {step} {cycle}")
+    if health is None:
+        return None
+    if problem := response_problem(health):
+        return problem
+    seen = evidence.stack.dialect.read_health(health.json, model.own_name)
+    if seen.alive is None:
+        # An old server's health never lists its models, and then the model was not seen loaded either.
+        return "health no longer says which models are loaded" if model.loaded else None
     if step == "unload":
-        return "it was said to unload, but health still lists it" if entry else None
-    if entry is None:
+        return "it was said to unload, but health still lists it" if seen.alive else None
+    if not seen.alive:
         return "it was said to load, but health does not list it"
-    device = entry.get("device")
-    return (
-        f"it came back on {device!r}, not on {model.device!r}"
-        if device and model.device and device != model.device
-        else None
-    )
+    if seen.device and model.device and seen.device != model.device:
+        return f"it came back on {seen.device!r}, not on {model.device!r}"
+    return None
 
 
 def cases() -> Iterator[Case]:
@@ -115,10 +112,18 @@ def cases() -> Iterator[Case]:
         "a load fails", run(made.call("load 3", {"error": "no context"}, status=500)), Status.FAIL, "load 3"
     )
     yield Case("a TDR on unload", run(made.call("unload 2", {}, kernel=[made.TDR])), Status.FAIL, "unload 2")
+    aborted = made.call(
+        "load 2", {}, server_log=["[Error] (Router) Backend load failed: flm failed to start"]
+    )
+    yield Case("a load works at the second try", run(aborted), Status.FAIL, "load 2: the server logged")
+    orderly = made.call("unload 2", {}, server_log=[f"[Info] (Router) Evicting model: {made.NPU_MODEL.id}"])
+    yield Case("the log tells of our own unload", run(orderly), Status.PASS)
     yield Case("it comes back on the CPU", run(health("load 2", "cpu")), Status.FAIL, "came back on 'cpu'")
     yield Case("it never unloads", run(health("unload 1", "npu")), Status.FAIL, "still lists it")
     yield Case("it comes back wrong", run(made.chat("question 2", "ta ma", expected="Paris")), Status.FAIL)
-    yield Case("no such route", made.evidence(server=None), Status.SKIP)
+    mute, loaded = made.call("health after load 2", {}), replace(made.NPU_MODEL, loaded=True)
+    yield Case("health falls silent", run(mute, model=loaded), Status.FAIL, "no longer says")
+    yield Case("no such route", made.evidence(server=Server(origin="http://board")), Status.SKIP)
 
 
 ROW = Row(

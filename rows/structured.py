@@ -27,6 +27,9 @@ from releasecheck.api import (
     skipped,
 )
 
+from .replies import IN_WORDS, MODES, SAYS_NO, STREAMED
+from .telling import failed_at, under_cause
+
 # The question does not name the keys, so a value that fits proves that the schema was enforced.
 QUESTION = "Name one city in France, as one line of JSON."
 CITIES = ["Paris", "Lyon", "Nice"]
@@ -38,7 +41,6 @@ SCHEMA = {
 }
 FORMAT = {"type": "json_schema", "json_schema": {"name": "city", "strict": True, "schema": SCHEMA}}
 MAX_TOKENS = 40
-MODES = ("streamed", "whole")
 NAMES_THE_FEATURE = re.compile(r"response[_ ]format|json[_ ]?schema|structured|grammar|guided", re.IGNORECASE)
 
 
@@ -48,7 +50,7 @@ async def probe(board: Board) -> None:
             mode,
             QUESTION,
             max_tokens=MAX_TOKENS,
-            stream=mode == "streamed",
+            stream=mode == STREAMED,
             response_format=FORMAT,
             may_refuse=True,
         )
@@ -62,14 +64,15 @@ def verdict(evidence: Evidence) -> Verdict:
         exchange = evidence.step(mode)
         if server_error(exchange):
             if not refuses_schemas(exchange):
-                return failed(f"{mode}: {response_problem(exchange)}", exchange)
+                failure = failed(f"{exchange.step}: {response_problem(exchange)}", exchange)
+                return under_cause(failure, evidence, exchange, "a request with a JSON schema")
             excuses[mode] = f"the server refuses schemas: {response_problem(exchange)}"
             continue
         answer = exchange.reply.answer
         value, rest = first_value(answer)
         if fits(value):
             if rest:
-                return failed(f"{mode}: {quote(rest)} follows the JSON value", exchange)
+                return failed_at(exchange, f"{quote(rest)} follows the JSON value")
         elif exchange.reply.only_thought:
             excuses[mode] = "the model spent its tokens on thinking, so there is no value to check"
         elif gap := evidence.lacks("schema"):
@@ -78,18 +81,21 @@ def verdict(evidence: Evidence) -> Verdict:
             excuses[mode] = f"the cap of {MAX_TOKENS} tokens cut the value short"
         else:
             what = "is not one JSON value" if value is None else "does not fit the schema"
-            return failed(f"{mode}: the reply {what}: {quote(answer)}", exchange)
+            return failed_at(exchange, f"the reply {what}: {quote(answer)}")
     if len(excuses) == len(MODES):
         return skipped(excuses[MODES[0]])
-    checked = " and ".join(mode for mode in MODES if mode not in excuses)
-    warnings = [f"{mode}: {excuse}" for mode, excuse in excuses.items()]
+    checked = " and ".join(IN_WORDS[mode] for mode in MODES if mode not in excuses)
+    warnings = [f"{IN_WORDS[mode]}: {excuse}" for mode, excuse in excuses.items()]
     return passed(f"exactly one JSON value that fits the schema, {checked}", warnings=warnings)
 
 
 def refuses_schemas(exchange: Exchange) -> bool:
-    error, status = server_error(exchange), error_status(exchange) or 400
-    is_refusal = 400 <= status < 500 or status == 501
-    return bool(error and is_refusal and NAMES_THE_FEATURE.search(f"{error.code} {error.message}"))
+    error, status = server_error(exchange), error_status(exchange)
+    if error is None or not NAMES_THE_FEATURE.search(f"{error.code} {error.message}"):
+        return False
+    if status is None:
+        return bool(SAYS_NO.search(error.message))
+    return 400 <= status < 500 or status == 501
 
 
 def first_value(text: str) -> tuple[Any, str]:
@@ -124,7 +130,7 @@ def cases() -> Iterator[Case]:
         )
 
     fenced = '```json\n{"city": "Paris"}\n```'
-    yield Case("one value", run(good), Status.PASS, "streamed and whole")
+    yield Case("one value", run(good), Status.PASS, "streamed and unstreamed")
     yield Case("a value after an inline thought", run(f"<think>Paris.</think>\n{good}"), Status.PASS)
     yield Case("a stop token in one mode", run(good, good + "<|endoftext|>"), Status.FAIL, "<|endoftext|>")
     yield Case("a terminal token of another name", run(good + "◁end▷"), Status.FAIL, "follows the JSON value")

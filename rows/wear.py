@@ -6,10 +6,10 @@ The mix is one fixed cycle, so that a healthy server's caches fill early and any
 import math
 import time
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import count, cycle, pairwise
+from itertools import cycle, pairwise
 from statistics import median
 from typing import Any
 
@@ -29,16 +29,21 @@ from releasecheck.api import (
     quote,
 )
 
-from .decay import decay
-from .prompts import COUNTING, EASY, NOUNS, copy_turns, filler
+from .counting import decay
+from .prompts import FRANCE, JAPAN, NOUNS, copy_turns, counting, filler
+from .replies import STREAMED, WHOLE, start_of
+from .telling import step_of, under_cause
 
 BASELINE_REPLIES = 3
-SAME_CHARACTERS = 24
+# A weak model is unsure of the document and the history. It is not unsure of a third prompt too.
+MOST_WAVERING_PROMPTS = 2
 LEAST_FOR_TRENDS = 40
+USUAL_THOUGHT_TOKENS = 500
 DRIFT_RATIO, DRIFT_WARNING_RATIO, LEAST_DRIFT_S = 2.0, 1.4, 0.05
 # Growth over the second half of the run: (sample field, name, least in all, least per request, unit).
 RESOURCES = (
     ("memory_kb", "memory", 16_000, 100, " kB"),
+    ("npu_memory_kb", "NPU memory", 16_000, 100, " kB"),
     ("open_files", "open files", 8, 0, ""),
     ("threads", "threads", 8, 0, ""),
 )
@@ -46,90 +51,131 @@ RESOURCES = (
 
 async def probe(board: Board) -> None:
     noun, other = board.random.sample(NOUNS, 2)
-    mix: list[tuple[str, Any, str | None, int]] = [
-        ("question", EASY[0][0], EASY[0][1], 16),
-        ("count", COUNTING, "3, 4, 5", 48),
+    mix: list[tuple[str, Any, str, int]] = [
+        ("question", FRANCE.question, FRANCE.answer, 16),
+        ("count", counting(board, 48), "3, 4, 5", 48),
         ("copy", copy_turns(f"{noun} and {other}"), noun, 16),
-        ("document", f"{''.join(filler(board.random, 200))}\n\n{EASY[1][0]}", EASY[1][1], 16),
+        ("document", f"{''.join(filler(board.random, 200))}\n\n{JAPAN.question}", JAPAN.answer, 16),
         ("history", [f"My lucky word is {noun}.", "I will remember it.", "What is my lucky word?"], noun, 16),
     ]
     deadline = time.monotonic() + board.options.soak_s
-    for number, (kind, messages, expected, tokens) in zip(count(1), cycle(mix)):
+    for number, (prompt, messages, expected, tokens) in enumerate(cycle(mix), 1):
         stream = number % 2 == 1
-        label = f"wear {number}: {kind}, {'streamed' if stream else 'whole'}"
+        label = f"wear {number}: {prompt}, {STREAMED if stream else WHOLE}"
         exchange = await board.chat(label, messages, max_tokens=tokens, stream=stream, expected=expected)
-        if board.problem(exchange) or (
-            number >= board.options.soak_requests and time.monotonic() >= deadline
-        ):
+        is_done = number >= board.options.soak_requests and time.monotonic() >= deadline
+        if is_done or board.problem(exchange):
             return
 
 
 @dataclass
 class Kind:
-    """One request of the cycle, over the whole run."""
+    """One prompt of the cycle in one mode, over the whole run."""
 
     durations_s: "array[float]" = field(default_factory=lambda: array("d"))
     first: list[tuple[str, bool]] = field(default_factory=list)
+    """How the first replies start, and whether they are right."""
     reworded: int = 0
+    """How many of the latest replies in a row start otherwise."""
+
+    @property
+    def steady(self) -> tuple[str, bool] | None:
+        """The first replies, if they were all alike."""
+        return self.first[0] if len(self.first) == BASELINE_REPLIES and len(set(self.first)) == 1 else None
+
+
+class Wear:
+    """What the verdict needs of a run, which may be too long to keep in memory."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self.kinds: defaultdict[str, Kind] = defaultdict(Kind)
+        self.levels = {name: array("q") for name, *_ in RESOURCES}
+        self.right: Counter[str] = Counter()
+        self.wrong: Counter[str] = Counter()
+        self.first_rewording = ""
+
+    def add(self, exchange: Exchange) -> str | None:
+        """Returns what went wrong, if a reply that had been steady and right no longer is."""
+        self.total += 1
+        name = exchange.label.partition(": ")[2]
+        kind, prompt = self.kinds[name], name.partition(",")[0]
+        start, decayed = start_of(exchange), decay(exchange.reply.answer)
+        is_right = holds_expected(exchange) and not decayed
+        self.right[prompt] += is_right
+        self.wrong[prompt] += not is_right
+        if kind.steady:
+            usual_start, was_right = kind.steady
+            if was_right and decayed:
+                return f"the reply changed: {decayed}"
+            if was_right and not is_right:
+                return f"the reply changed from {quote(usual_start)} to {quote(start)}"
+            if start != usual_start:
+                kind.reworded += 1
+                rewording = f"from request {self.total}, {quote(usual_start)} became {quote(start)}"
+                self.first_rewording = self.first_rewording or rewording
+            else:
+                kind.reworded = 0
+        elif len(kind.first) < BASELINE_REPLIES:
+            kind.first.append((start, is_right))
+        kind.durations_s.append(duration_of(exchange))
+        for resource, level in self.levels.items():
+            if (value := getattr(exchange.after, resource)) is not None:
+                level.append(value)
+        return None
+
+
+def duration_of(exchange: Exchange) -> float:
+    """Thoughts vary in length, so a reply with one counts as if it had a usual length."""
+    tokens = exchange.reply.generated_tokens
+    if exchange.request.room and tokens:
+        return exchange.duration_s * USUAL_THOUGHT_TOKENS / tokens
+    return exchange.duration_s
 
 
 def verdict(evidence: Evidence) -> Verdict:
-    kinds: defaultdict[str, Kind] = defaultdict(Kind)
-    levels = {name: array("q") for name, *_ in RESOURCES}
-    total, rewording = 0, ""
+    wear = Wear()
     for exchange in evidence.steps("wear "):
-        total += 1
-        kind = kinds[exchange.label.partition(": ")[2]]
-        if problem := evidence.problem(exchange) or turned_wrong(kind, exchange):
-            return failed(f"fine for {total - 1} requests; then {exchange.label}: {problem}", exchange)
-        if len(kind.first) < BASELINE_REPLIES:
-            kind.first.append((start_of(exchange), is_right(exchange)))
-        elif len(set(kind.first)) == 1 and start_of(exchange) != kind.first[0][0]:
-            kind.reworded += 1
-            rewording = (
-                rewording
-                or f"from request {total}, {quote(kind.first[0][0])} became {quote(start_of(exchange))}"
-            )
-        kind.durations_s.append(exchange.duration_s)
-        for name, level in levels.items():
-            if (value := getattr(exchange.after, name)) is not None:
-                level.append(value)
-    if not total:
+        change = wear.add(exchange)
+        if problem := evidence.problem(exchange) or change:
+            failure = failed(f"fine for {wear.total - 1} requests; then {exchange.step}: {problem}", exchange)
+            if change and not evidence.problem(exchange):
+                return failure.headed(f"after {wear.total - 1} good requests, {change}", [step_of(exchange)])
+            return under_cause(failure, evidence, exchange, f"request {wear.total} of a long series")
+    if not wear.total:
         evidence.step("wear 1")
 
     # Rounding can reword one request's reply; it does not reword most of them for good.
-    if sum(kind.reworded > 1 for kind in kinds.values()) > len(kinds) / 2:
-        return failed(f"greedy replies that had been steady changed: {rewording}")
-    warnings = [f"a reply was reworded: {rewording}"] if rewording else []
+    if sum(kind.reworded > 1 for kind in wear.kinds.values()) > len(wear.kinds) / 2:
+        return failed(f"greedy replies that had been steady changed: {wear.first_rewording}")
+    warnings = [f"a reply was reworded: {wear.first_rewording}"] if wear.first_rewording else []
+    # A board that is bad from the start has no steady replies to fall away from.
+    if wavering := [prompt for prompt, wrong in wear.wrong.items() if wrong > 1 and wear.right[prompt]]:
+        rates = (f"{prompt} {wear.right[prompt]} right, {wear.wrong[prompt]} wrong" for prompt in wavering)
+        words = f"the same greedy requests were right only at times: {'; '.join(rates)}"
+        if len(wavering) > MOST_WAVERING_PROMPTS:
+            return failed(words)
+        warnings.append(words)
+    if not wear.right.total():
+        warnings.append("no answer was ever right, so the answers were not checked")
+    return judge_trends(wear, warnings)
+
+
+def judge_trends(wear: Wear, warnings: list[str]) -> Verdict:
+    total = wear.total
     if total < LEAST_FOR_TRENDS:
         return passed(bound(total), warnings=[*warnings, "too few requests to judge speed and resources"])
-    early_s, late_s = cycle_times(list(kinds.values()))
+    early_s, late_s = cycle_times(list(wear.kinds.values()))
     drift = f"the same requests took {early_s:.2f} s at the start and {late_s:.2f} s at the end"
     if late_s > DRIFT_RATIO * early_s and late_s - early_s > LEAST_DRIFT_S:
         return failed(f"speed drifted over {total} requests: {drift}")
-    warnings += [drift] if late_s > DRIFT_WARNING_RATIO * early_s + LEAST_DRIFT_S else []
-    if leaks := list(find_leaks(levels, total)):
+    if late_s > DRIFT_WARNING_RATIO * early_s + LEAST_DRIFT_S:
+        warnings = [*warnings, drift]
+    if leaks := list(find_leaks(wear.levels, total)):
         return failed(f"the backend does not level off over {total} requests: {'; '.join(leaks)}")
-    seen = [words for name, words, *_ in RESOURCES if len(levels[name]) >= LEAST_FOR_TRENDS]
+    seen = [words for name, words, *_ in RESOURCES if len(wear.levels[name]) >= LEAST_FOR_TRENDS]
     resources = f"{', '.join(seen)} level off" if seen else "the backend's resources could not be seen"
     return passed(f"{bound(total)}; speed holds; {resources}", warnings=warnings)
-
-
-def start_of(exchange: Exchange) -> str:
-    return (exchange.reply.reasoning + exchange.reply.content).strip()[:SAME_CHARACTERS]
-
-
-def is_right(exchange: Exchange) -> bool:
-    return holds_expected(exchange) and not decay(exchange)
-
-
-def turned_wrong(kind: Kind, exchange: Exchange) -> str | None:
-    steady = len(kind.first) == BASELINE_REPLIES and len(set(kind.first)) == 1
-    if not (steady and kind.first[0][1]) or is_right(exchange):
-        return None
-    if decayed := decay(exchange):
-        return f"the reply changed: {decayed}"
-    return f"the reply changed from {quote(kind.first[0][0])} to {quote(start_of(exchange))}"
 
 
 def cycle_times(kinds: list[Kind]) -> tuple[float, float]:
@@ -151,9 +197,8 @@ def find_leaks(levels: "dict[str, array[int]]", total: int) -> Iterator[str]:
             continue
         # The floor at the middle, at three quarters and at the end: a peak or one step up is no leak.
         window = len(level) // 10
-        floors = [
-            min(level[end - window : end]) for end in (len(level) // 2, len(level) * 3 // 4, len(level))
-        ]
+        ends = (len(level) // 2, len(level) * 3 // 4, len(level))
+        floors = [min(level[end - window : end]) for end in ends]
         grown, requests = floors[-1] - floors[0], total / 2
         steady = all(later - earlier > grown / 5 for earlier, later in pairwise(floors))
         if steady and grown >= max(least, least_each * requests):
@@ -165,39 +210,39 @@ def bound(requests: int) -> str:
     percent = 100 * (1 - 0.05 ** (1 / requests))
     step = 10 ** (math.floor(math.log10(percent)) - 1)
     limit = math.ceil(percent / step) * step
-    return (
-        f"0 faults in {requests} requests: under {limit:.2g}% per request at 95% confidence, if independent"
-    )
+    rate = f"under {limit:.2g}% per request at 95% confidence, if independent"
+    return f"0 faults in {requests} requests: {rate}"
 
 
 def cases() -> Iterator[Case]:
-    def run(change: Callable[[int], dict[str, Any]] = lambda _: {}) -> Evidence:
-        def request(number: int) -> Exchange:
-            how: dict[str, Any] = {"text": "Paris", "stream": False, "expected": "Paris"} | change(number)
-            return made.chat(f"wear {number}: question {number % 2}", **how)
+    def request(number: int, text: str = "Paris", **how: Any) -> Exchange:
+        return made.chat(f"wear {number}: question", text, stream=False, expected="Paris", **how)
 
-        return made.evidence(*map(request, range(1, LEAST_FOR_TRENDS + 1)))
+    def saying(*texts: str) -> Evidence:
+        return made.evidence(*(request(number, text) for number, text in enumerate(texts, 1)))
 
-    def holding(name: str, level: Callable[[int], int]) -> Evidence:
-        def sampled(number: int) -> dict[str, Any]:
-            levels: dict[str, Any] = {name: level(number)}
-            return {"after": Sample(**levels)}
+    def run(how: Callable[[int], dict[str, Any]]) -> Evidence:
+        return made.evidence(*(request(number, **how(number)) for number in range(1, LEAST_FOR_TRENDS + 1)))
 
-        return run(sampled)
-
-    yield Case("a steady board", run(), Status.PASS, "0 faults in 40 requests: under 7.3% per request")
-    yield Case("an empty reply", run(lambda n: {"text": ""} if n == 31 else {}), Status.FAIL, "fine for 30")
-    yield Case("a wrong reply", run(lambda n: {"text": "ta ma"} if n == 20 else {}), Status.FAIL, "changed")
-    start = "Paris 1, 2, 3, 4, 5, 6, 7, 8, 9"
-    decaying = run(lambda n: {"text": f"{start}, {'ta ma PT' if n == 9 else 10}"})
+    steady, start = 3 * ["Paris"], "Paris 1, 2, 3, 4, 5, 6, 7, 8, 9"
+    yield Case("a steady board", run(lambda _: {}), Status.PASS, "0 faults in 40 requests: under 7.3%")
+    yield Case("an empty reply", saying(*steady, ""), Status.FAIL, "fine for 3")
+    yield Case("a wrong reply", saying(*steady, "ta ma"), Status.FAIL, "changed")
+    decaying = saying(start, start, start, f"{start}, ta ma PT")
     yield Case("a count that decays past its start", decaying, Status.FAIL, "after 9 came")
-    yield Case("one rewording", run(lambda n: {"text": "Paris!"} if n == 20 else {}), Status.PASS, "reworded")
+    yield Case("one rewording", saying(*steady, "Paris!", "Paris"), Status.PASS, "reworded")
+    texts = enumerate(steady + 6 * ["ta ma"], 1)
+    wavering = (made.chat(f"wear {n}: prompt {n % 3}", text, expected="Paris") for n, text in texts)
+    yield Case("wrong more often than not", made.evidence(*wavering), Status.FAIL, "only at times")
     yield Case("it slows down", run(lambda n: {"seconds_per_chunk": n / 20}), Status.FAIL, "drifted")
-    yield Case("a memory leak", holding("memory_kb", lambda n: 10**6 + 2000 * n), Status.FAIL, "memory went")
-    yield Case(
-        "a cache that fills", holding("memory_kb", lambda n: 9000 * min(n, 24)), Status.PASS, "level off"
-    )
-    yield Case("a file leak", holding("open_files", lambda n: 10 + n), Status.FAIL, "open files went")
+    growing = run(lambda n: {"after": Sample(memory_kb=10**6 + 2000 * n)})
+    yield Case("a memory leak", growing, Status.FAIL, "memory went")
+    buffers = run(lambda n: {"after": Sample(memory_kb=10**6, npu_memory_kb=2000 * n)})
+    yield Case("a leak of NPU buffers", buffers, Status.FAIL, "NPU memory went")
+    filling = run(lambda n: {"after": Sample(memory_kb=9000 * min(n, 24))})
+    yield Case("a cache that fills", filling, Status.PASS, "level off")
+    opening = run(lambda n: {"after": Sample(open_files=10 + n)})
+    yield Case("a file leak", opening, Status.FAIL, "open files went")
 
 
 ROW = Row(

@@ -5,9 +5,17 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from itertools import takewhile
 
+from scripts.devtools.environment import keep_bytecode
+from tests import warm
+from tests.fast import NEEDS
+
+keep_bytecode()
+_AT_START = dict(os.environ)
 COMMAND = [sys.executable, "-m", "releasecheck"]
-_LINE = re.compile(r"^(PASS|FAIL|UNKNOWN|SKIP|WAIVED)  (\S+) : (.*)$", re.MULTILINE)
+_LINE = re.compile(r"^(PASS|FAIL|UNKNOWN|SKIP|WAIVED)  (\S+) : (.*)$((?:\n {6}.*)*)", re.MULTILINE)
+_NOT_THE_MESSAGE = ("kernel: ", "server: ", "repeat: ")
 
 
 @dataclass
@@ -24,11 +32,20 @@ class Ran:
 
     @property
     def statuses(self):
-        return {name: status for status, name, _ in _LINE.findall(self.out)}
+        return {name: status for status, name, _, _ in _LINE.findall(self.out)}
+
+    @property
+    def first_lines(self):
+        return {name: message for _, name, message, _ in _LINE.findall(self.out)}
 
     @property
     def messages(self):
-        return {name: message for _, name, message in _LINE.findall(self.out)}
+        """Each first line with the details and warnings below it, joined by semicolons."""
+        said = {}
+        for _, name, message, below in _LINE.findall(self.out):
+            lines = takewhile(lambda line: not line.startswith(_NOT_THE_MESSAGE), below.split("\n      ")[1:])
+            said[name] = "; ".join([message, *lines])
+        return said
 
     @property
     def failed(self):
@@ -38,9 +55,9 @@ class Ran:
 
 def environment(**more):
     """Ours, less whatever would steer the gate."""
-    kept = {
-        k: v for k, v in os.environ.items() if not k.startswith(("RELEASECHECK_", "LEMONADE_", "NO_COLOR"))
-    }
+    # pytest sets and deletes its own variable while a test's threads are in here.
+    left_out = ("RELEASECHECK_", "LEMONADE_", "NO_COLOR", "PYTEST_CURRENT_TEST")
+    kept = {name: os.environ[name] for name in list(os.environ) if not name.startswith(left_out)}
     return kept | {name: str(value) for name, value in more.items()}
 
 
@@ -62,7 +79,13 @@ def finish(process, timeout_s=600):
 
 
 def releasecheck(*arguments, timeout_s=600, **options):
-    return finish(start(*arguments, **options), timeout_s)
+    env, words = environment(**options.get("env") or {}), list(map(str, arguments))
+    changed = {name for name, _ in env.items() ^ _AT_START.items()}
+    steers_python = any(name.startswith(("PYTHON", "LC_", "LANG")) for name in changed)
+    if steers_python or options.keys() - {"env", "cwd"} or len(str(words)) > 50_000:
+        return finish(start(*arguments, **options), timeout_s)
+    sys.audit(NEEDS, "a process")
+    return Ran(*warm.run(words, env, options.get("cwd"), timeout_s))
 
 
 def gate_options(board):

@@ -2,13 +2,20 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from scripts.devtools.downloads import BUNDLE_RUNTIME, bundled_wheels
+from scripts.devtools.environment import keep_bytecode
 from scripts.devtools.steps import CHECKOUT, locked, run
-from tests.programs import find_download
+from tests import warm
+from tests.fast import FastOnly, is_not_fast
+from tests.programs import InstallOnImport, find_download
+
+keep_bytecode()
+sys.meta_path.insert(0, InstallOnImport())
 
 # No deadline: how long an example takes on a busy machine says nothing about the code.
 settings.register_profile(
@@ -23,13 +30,20 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="only the tests that need nothing but this process")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out unless --slow is given")
+    if config.getoption("--fast"):
+        config.pluginmanager.register(FastOnly())
     # A job started in the background ignores SIGINT, and so would the commands whose Ctrl-C is tested.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_unconfigure():
+    warm.stop()
 
 
 @pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook
@@ -44,7 +58,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def fail_a_skip_in_ci(report):
-    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+    is_skip = report.skipped and not hasattr(report, "wasxfail") and not is_not_fast(report)
+    if is_skip and os.environ.get("CI") == "true":
         _, _, reason = report.longrepr
         report.outcome = "failed"
         report.longrepr = f"In CI a skip is a failure. {reason}"
@@ -72,3 +87,25 @@ def bundle(tmp_path_factory):
         if not path.exists():
             run(CHECKOUT / "scripts/bundle", path)
     return path
+
+
+@pytest.fixture
+def config(tmp_path):
+    """Writes a config, and gives its path."""
+
+    def write(text, name="gate.toml"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def little_time(monkeypatch):
+    """A site's patterns get a tenth of a second, in place of ten seconds."""
+    from releasecheck.text import patterns
+
+    monkeypatch.setattr(patterns, "TOTAL_LIMIT_S", 0.1)
+    monkeypatch.setattr(patterns, "_budget", patterns._Budget())
+    yield
+    patterns._search_within_budget.cache_clear()

@@ -5,6 +5,8 @@ import socketserver
 import threading
 from contextlib import contextmanager, suppress
 
+from releasecheck.wire.loose_json import decode
+
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 STREAM_END = b"0\r\n\r\n"
 
@@ -36,7 +38,7 @@ class Handler(socketserver.StreamRequestHandler):
             lines = iter(lambda: self.rfile.readline().decode().strip(), "")
             headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
             body = self.rfile.read(int(headers.get("content-length", 0)))
-            fields = json.loads(body) if body else {}
+            fields = decode(body) or {}
             self.server.seen.append((path, fields, headers))
             route = self.server.routes.get(path, self.server.routes["*"])
             answer = route(fields) if callable(route) else route

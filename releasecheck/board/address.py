@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
@@ -9,7 +10,7 @@ import httpx
 from releasecheck.errors import UsageError
 
 DEFAULT_URLS = ("http://127.0.0.1:13305", "http://127.0.0.1:8000")
-_API_SUFFIX = re.compile(r"(?P<prefix>(/api)?/v[01])(/chat/completions|/models|/health)?$")
+_API_SUFFIX = re.compile(r"(/api)?/v[01](/chat/completions|/models|/health)?$")
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,13 @@ def parse_address(text: str) -> Address:
     if url.port is not None and not 0 < url.port < 65536:
         raise UsageError(f"--url {text!r}: a port is a number from 1 to 65535")
     path = url.raw_path.decode().rstrip("/")
-    suffix = _API_SUFFIX.search(path)
-    prefixes = ("/api/v1", "/v1") if suffix and suffix["prefix"].startswith("/api") else ("/v1", "/api/v1")
-    origin = f"{url.scheme}://{url.netloc.decode()}{path[: suffix.start()] if suffix else path}"
-    return Address(origin, prefixes, host, url.port or (443 if url.scheme == "https" else 80))
+    prefixes = ("/v1", "/api/v1")
+    if suffix := _API_SUFFIX.search(path):
+        path = path[: suffix.start()]
+        if suffix[0].startswith("/api"):
+            prefixes = ("/api/v1", "/v1")
+    default_port = 443 if url.scheme == "https" else 80
+    return Address(f"{url.scheme}://{url.netloc.decode()}{path}", prefixes, host, url.port or default_port)
 
 
 def is_this_machine(address: Address) -> bool:
@@ -48,10 +52,7 @@ def is_this_machine(address: Address) -> bool:
     except OSError:
         return address.host == "localhost"
     for family, kind, _, _, place in found:
-        try:
-            with socket.socket(family, kind) as probe:
-                probe.bind(place)
-        except OSError:
-            continue
-        return True
+        with suppress(OSError), socket.socket(family, kind) as probe:
+            probe.bind(place)
+            return True
     return False

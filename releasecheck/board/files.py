@@ -19,6 +19,12 @@ def read_int(path: Path, base: int = 10) -> int | None:
         return None
 
 
+def read_pairs(path: Path) -> dict[str, str]:
+    """A file of `key: value` lines."""
+    lines = (line.partition(":") for line in (read_text(path) or "").splitlines())
+    return {key: value.strip() for key, _, value in lines}
+
+
 def read_link(path: Path) -> str | None:
     try:
         return os.readlink(path)  # noqa: PTH115 (the target need not be a path)

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from releasecheck.errors import UsageError
+from releasecheck.text.encoding import decode_text
+from releasecheck.wire.loose_json import well_formed
 
 MAX_FILE_BYTES = 256 * 2**20  # The largest vocabularies in use take some 35 MB.
 
@@ -17,8 +19,7 @@ class ReferenceTokenizer:
 
     def encode(self, text: str) -> list[int]:
         # A reply can hold half a surrogate pair, which the library refuses.
-        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return list(self._tokenizer.encode(whole, add_special_tokens=False).ids)
+        return list(self._tokenizer.encode(well_formed(text), add_special_tokens=False).ids)
 
     def decode(self, ids: list[int]) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=False))
@@ -56,11 +57,9 @@ def load_reference(path: Path | str) -> ReferenceTokenizer:
     try:
         from tokenizers import Tokenizer
     except ImportError as error:
-        raise UsageError("--tokenizer needs an extra: pip install 'releasecheck[tokenizers]'") from error
+        raise UsageError("--tokenizer needs the tokenizers library: pip install tokenizers") from error
     try:
-        # A Windows editor or shell adds a byte order mark, and may save as UTF-16.
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        reference = ReferenceTokenizer(_for_whole_texts(Tokenizer.from_str(text)))
+        reference = ReferenceTokenizer(_for_whole_texts(Tokenizer.from_str(decode_text(raw))))
         if not reference.encode("a"):
             raise ValueError("its vocabulary cannot spell the letter a")
     except Exception as error:  # The library raises plain Exception.

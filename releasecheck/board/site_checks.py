@@ -6,48 +6,66 @@ import os
 import signal
 import stat
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from releasecheck.board.board import Board
+from releasecheck.board import globbing
 from releasecheck.board.http import Http
-from releasecheck.board.key_mask import KeyMask
-from releasecheck.evidence.site import Seen, SiteCheck, Sums
-from releasecheck.judge.site.checks import NOTE
-from releasecheck.judge.site.sums_list import read_sums
+from releasecheck.evidence.site import GLOB_NOTE, NOTE, SKIP_CODE, Matches, Seen, SiteCheck, Sums
+from releasecheck.rowkit.board import Board
+from releasecheck.text.encoding import decode_text
+from releasecheck.text.sums_list import read_sums
 
 _CHUNK_BYTES = 2**18
 # Of each end of a text: for a search, and for a reader.
 _SEARCHED_BYTES, _SHOWN_BYTES = 2**19, 2**13
+_LEAST_SEARCHED_BYTES = 2**8
+# Dropped on each side of a cut, so that two scraps of the API key, each too short to mask, cannot be joined.
+_MARGIN = 16
 _LONGEST_LIST_BYTES = 32 * 2**20
 _MOST_NOTED = 1000
 _POLL_S, _GRACE_S = 0.02, 2.0
 
 
 async def probe(check: SiteCheck, board: Board) -> None:
-    folder = Path(board.options.policy.folder)
+    folder = Path(check.folder or board.options.policy.folder)
     if check.sha256sums:
         board.note(NOTE, asdict(await _verify(folder / Path(check.sha256sums).expanduser(), check.timeout_s)))
         return
-    searched = check.match or check.output is not None
-    kept = _Kept(_SEARCHED_BYTES if searched else _SHOWN_BYTES if check.command else 0)
+    path = Path(check.file or "").expanduser()
+    if globbing.is_glob(folder, path):
+        board.note(GLOB_NOTE, asdict(await _look_at_each(folder, path, check)))
+        return
+    if check.match or check.output is not None:
+        kept = _Kept(_SEARCHED_BYTES)
+    else:
+        kept = _Kept(_SHOWN_BYTES if check.command else 0)
     if check.command:
-        seen = await _run(check.command, folder, check.timeout_s, kept)
+        seen = await _run(check.command, folder, _environment(board), check.timeout_s, kept)
     elif check.url:
         seen = await _fetch(check.url, check.timeout_s, kept)
     else:
-        seen = await _look_at(folder / Path(str(check.file)).expanduser(), check, kept)
+        seen = await _look_at(folder / path, check, kept, time.monotonic() + check.timeout_s)
     board.note(NOTE, asdict(kept.added_to(seen)))
+
+
+def _environment(board: Board) -> dict[str, str]:
+    """Neither URL can hold the key: --url takes no user, password or query."""
+    origin = board.server.origin
+    told = {"RELEASECHECK_URL": origin, "RELEASECHECK_API_URL": origin + board.server.prefix}
+    # A user who named the server by this variable may have a command that counts on that spelling.
+    if board.options.url and os.environ.get("RELEASECHECK_URL") == board.options.url:
+        del told["RELEASECHECK_URL"]
+    return {**os.environ, **told}
 
 
 class _Kept:
     """The two ends of a stream of any length."""
 
     def __init__(self, end_bytes: int) -> None:
-        # From the environment, which a command inherits also where the run uses no key.
-        self._key = os.environ.get("LEMONADE_API_KEY", "").strip()
         self._end_bytes, self._head, self._tail = end_bytes, bytearray(), bytearray()
         self.is_cut = False
 
@@ -61,23 +79,21 @@ class _Kept:
 
     def added_to(self, seen: Seen) -> Seen:
         if not self.is_cut:
-            return replace(seen, text=self._text(self._head + self._tail))
-        # Less what may be part of a key, or of a line that `^` or `$` would take for a whole one.
-        margin = len(self._key)
-        head, tail = self._text(self._head), self._text(self._tail)[margin:]
-        head = head[: len(head) - margin]
+            return replace(seen, text=decode_text(bytes(self._head + self._tail), "replace"))
+        head, tail = (decode_text(bytes(end), "replace") for end in (self._head, self._tail))
+        head, tail = head[:-_MARGIN], tail[_MARGIN:]
+        # A cut line is left out, since `^` or `$` would take it for a whole one.
         return replace(seen, text=head.rpartition("\n")[0] or head, ending=tail.partition("\n")[2] or tail)
 
-    def _text(self, data: bytearray) -> str:
-        marked = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return KeyMask(self._key).in_text(data.decode("utf-16" if marked else "utf-8-sig", "replace"))
 
-
-async def _run(command: tuple[str, ...], folder: Path, timeout_s: float, kept: _Kept) -> Seen:
+async def _run(
+    command: tuple[str, ...], folder: Path, environment: dict[str, str], timeout_s: float, kept: _Kept
+) -> Seen:
     try:
         process = subprocess.Popen(
             command,
             cwd=folder,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -89,17 +105,17 @@ async def _run(command: tuple[str, ...], folder: Path, timeout_s: float, kept: _
     loop, pipe = asyncio.get_running_loop(), process.stdout.fileno()
     os.set_blocking(pipe, False)
 
-    def read() -> bool:
+    def read() -> None:
         with suppress(BlockingIOError):
             if data := os.read(pipe, _CHUNK_BYTES):
                 kept.add(data)
-                return True
-            loop.remove_reader(pipe)
-        return False
+            else:
+                loop.remove_reader(pipe)
 
     loop.add_reader(pipe, read)
     try:
-        if not (in_time := await _has_ended(process.pid, timeout_s)):
+        in_time = await _has_ended(process.pid, timeout_s)
+        if not in_time:
             _signal_group(process.pid, signal.SIGTERM)
             await _has_ended(process.pid, _GRACE_S)
     finally:
@@ -111,7 +127,7 @@ async def _run(command: tuple[str, ...], folder: Path, timeout_s: float, kept: _
         loop.remove_reader(pipe)
         process.stdout.close()
         code = process.poll()
-    return Seen(code=code) if in_time else Seen(timed_out=True)
+    return Seen(code=code, asks_to_skip=code == SKIP_CODE) if in_time else Seen(timed_out=True)
 
 
 async def _has_ended(pid: int, within_s: float) -> bool:
@@ -144,9 +160,24 @@ async def _fetch(url: str, timeout_s: float, kept: _Kept) -> Seen:
     )
 
 
-async def _look_at(path: Path, check: SiteCheck, kept: _Kept) -> Seen:
+async def _look_at_each(folder: Path, pattern: Path, check: SiteCheck) -> Matches:
+    deadline, room_bytes = time.monotonic() + check.timeout_s, 2 * _SEARCHED_BYTES
+    files: list[tuple[str, Seen]] = []
+    for path, problem in globbing.matches(folder, pattern.parts):
+        if len(files) == _MOST_NOTED or (files and time.monotonic() > deadline):
+            return Matches(files=tuple(files), has_more=True)
+        # They share the room that one file has in the record.
+        kept = _Kept(max(room_bytes // 2, _LEAST_SEARCHED_BYTES))
+        seen = _unreadable(problem) if problem else kept.added_to(await _look_at(path, check, kept, deadline))
+        room_bytes -= len(seen.text) + len(seen.ending or "")
+        name = path if pattern.is_absolute() else path.relative_to(folder)
+        files.append((str(name)[-300:], seen))
+    return Matches(files=tuple(files))
+
+
+async def _look_at(path: Path, check: SiteCheck, kept: _Kept, deadline: float) -> Seen:
     if check.match or check.sha256:
-        return await _read(path, _deadline(check.timeout_s), kept.add if check.match else None)
+        return await _read(path, deadline, kept.add if check.match else None)
     try:
         path.stat()
     except OSError as problem:
@@ -155,7 +186,7 @@ async def _look_at(path: Path, check: SiteCheck, kept: _Kept) -> Seen:
 
 
 async def _verify(path: Path, timeout_s: float) -> Sums:
-    deadline, kept = _deadline(timeout_s), bytearray()
+    deadline, kept = time.monotonic() + timeout_s, bytearray()
     seen = await _read(path, deadline, kept.extend, _LONGEST_LIST_BYTES)
     if seen.sha256 is None:
         return Sums(unread=seen)
@@ -196,7 +227,7 @@ async def _read(
                     return Seen(error=f"longer than the limit of {most_bytes >> 20} MiB")
                 if keep:
                     keep(data)
-                if asyncio.get_running_loop().time() > deadline:
+                if time.monotonic() > deadline:
                     return Seen(timed_out=True)
                 await asyncio.sleep(0)  # Lets Ctrl-C in.
     except OSError as problem:
@@ -206,7 +237,3 @@ async def _read(
 
 def _unreadable(problem: OSError) -> Seen:
     return Seen(error=problem.strerror or str(problem), denied=isinstance(problem, PermissionError))
-
-
-def _deadline(timeout_s: float) -> float:
-    return asyncio.get_running_loop().time() + timeout_s

@@ -1,12 +1,15 @@
 """`releasecheck fleet`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from releasecheck.cli.outputs import HtmlPath, JsonPath, JunitPath
+from releasecheck.cli.options import takes
+from releasecheck.config import kinds
+from releasecheck.config.table import REPORTS
 
 
+@takes([key for key, report in REPORTS.items() if report.of_a_fleet])
 def fleet(
     inventory: Annotated[
         list[str],
@@ -21,7 +24,7 @@ def fleet(
     ] = None,
     forks: Annotated[
         int, typer.Option("--forks", "-f", metavar="N", min=1, max=1000, help="Boards to gate at a time.")
-    ] = 50,
+    ] = 40,
     bundle: Annotated[
         str | None,
         typer.Option(
@@ -40,30 +43,21 @@ def fleet(
         float | None,
         typer.Option(metavar="S", help="Give up on a board after this long, even if it is still at work."),
     ] = None,
-    json: JsonPath = None,
-    junit: JunitPath = None,
-    html: HtmlPath = None,
+    **given: Any,
 ) -> None:
     """Gate every board of an Ansible inventory. Boards need only sshd and sh."""
-    from releasecheck.cli import values
     from releasecheck.cli.fleet_gate import gate_fleet
     from releasecheck.fleet.playbooks import Ansible, require_ansible
 
     require_ansible()
+    texts = {"limit": limit, "bundle": bundle, "records": records, **given}
+    texts = {key: kinds.text(f"--{key}", value) for key, value in texts.items() if value is not None}
     ansible = Ansible(
-        inventories=[str(values.text("-i", source)) for source in inventory],
-        limit=values.text("--limit", limit),
-        forks=forks,
+        inventories=[kinds.text("-i", source) for source in inventory], limit=limit, forks=forks
     )
-    reports = {"json": json, "junit": junit, "html": html}
-    code = gate_fleet(
-        ansible,
-        tuple(run_options or ()),
-        {name: values.text(f"--{name}", path) for name, path in reports.items()},
-        bundle=values.text("--bundle", bundle),
-        records=values.text("--records", records),
-        time_limit_s=None
-        if time_limit is None
-        else values.seconds("--time-limit", time_limit, zero_ok=False),
+    reports = {key: texts[key] for key in given if key in texts}
+    time_limit_s = None if time_limit is None else kinds.time_limit("--time-limit", time_limit)
+    words = tuple(run_options or ())
+    raise typer.Exit(
+        gate_fleet(ansible, words, reports, bundle=bundle, records=records, time_limit_s=time_limit_s)
     )
-    raise typer.Exit(code)

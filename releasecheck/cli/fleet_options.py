@@ -1,32 +1,34 @@
-"""The RUN OPTIONS of `fleet`, read here by `run` itself, so that a mistake shows before any board is touched."""
+"""The RUN OPTIONS of `fleet`, read here as `run` reads them, so that a mistake shows before any board is touched."""
 
 import os
 import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import typer
 
-from releasecheck.cli.gate import refuse_mistakes
-from releasecheck.cli.run import Rehearsal, run
-from releasecheck.engine.registry import check_waivers, load_rows, with_site_rows
+from releasecheck.cli.options import new_app
+from releasecheck.cli.run import run, with_record
+from releasecheck.config.kinds import is_repeatable
+from releasecheck.config.settings import Settings, gather
+from releasecheck.config.table import OPTIONS
+from releasecheck.engine.baselines import with_baseline
+from releasecheck.engine.gate import refuse_mistakes
+from releasecheck.engine.registry import rows_for
+from releasecheck.engine.row_files import read_row_files
 from releasecheck.errors import UsageError
 from releasecheck.evidence.options import Options
 from releasecheck.fleet.config_files import files_beside
-from releasecheck.judge.plan import rows_matching
+from releasecheck.rowkit.plan import patterns_to_check, require_match
 
-_COPIED = ("config", "baseline", "tokenizer")
-_REFUSED = {
-    **dict.fromkeys(("json", "junit", "html"), "give it before the `--`, for a report on the whole fleet"),
-    **dict.fromkeys(("markdown", "log"), "`releasecheck judge` writes that from a board's record"),
-    "record": "each board's record goes to the folder that --records names",
-    "resume": "use --limit to gate some boards again",
-    "self_test": "it looks at no board",
-}
 _LARGEST_FILE_BYTES = 256 * 2**20
+_MOST_FILES = 1000
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,47 @@ class RunOptions:
     options: Options
     chooses_seed: bool
     """It names a seed, or a baseline that has one."""
+    arguments: list[str]
     copies: dict[str, str]
-    file_options: dict[str, str]
-    environment: dict[str, str]
+    file_options: list[tuple[str, str]]
     """These three are as in `Job`."""
 
 
 @cache
 def rehearse(words: tuple[str, ...]) -> RunOptions:
-    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    given = _parsed(words)
+    for path in given["config"] or ():
+        _file("config", path)
+    settings = gather(given)
+    for key, value in settings.values.items():
+        option = OPTIONS[key]
+        if value and option.not_for_fleet and key in settings.given:
+            raise UsageError(f"{option.flag} is no run option for a fleet: {option.not_for_fleet}")
+        if value and option.not_for_fleet:
+            raise UsageError(
+                f"--config: a fleet's config cannot set {key}; as for {option.flag}, {option.not_for_fleet}"
+            )
+    copies, file_options = _files_to_take(settings)
+    options = with_baseline(settings).options
+    # The bundle may have what this installation lacks: further rows, and the tokenizer's library.
+    tokenizer = options.tokenizer if find_spec("tokenizers") else None
+    refuse_mistakes(replace(options, rows=(), skips=(), tokenizer=tokenizer), {})
+    # A board has another environment, so what this one's says goes on its command line.
+    from_variables = {key: settings.values[key] for key in settings.given if OPTIONS[key].variable}
+    return RunOptions(
+        options,
+        chooses_seed="seed" in settings.values or "baseline" in settings.values,
+        arguments=list(_as_words(given | from_variables)),
+        copies=copies,
+        file_options=file_options,
+    )
+
+
+def _parsed(words: tuple[str, ...]) -> dict[str, Any]:
+    app = new_app()
     app.command(add_help_option=False)(run)
-    command, rehearsal = typer.main.get_command(app), Rehearsal()
     try:
-        context = command.make_context("releasecheck run", list(words), obj=rehearsal)
+        given = typer.main.get_command(app).make_context("releasecheck run", list(words)).params
     except Exception as problem:
         # Whether the class is click's or typer's own depends on typer's version.
         if not hasattr(problem, "format_message"):
@@ -54,53 +84,95 @@ def rehearse(words: tuple[str, ...]) -> RunOptions:
         raise UsageError(
             f"{problem.format_message()} (`releasecheck run --help` lists the run options)"
         ) from None
-    for name, instead in _REFUSED.items():
-        if context.params.get(name) not in (None, False):
-            flag = f"--{name.replace('_', '-')}"
-            if name in (context.default_map or {}):
-                raise UsageError(f"--config: a fleet's config cannot set {name}; as for {flag}, {instead}")
-            raise UsageError(f"{flag} is no run option for a fleet: {instead}")
-    files = {name: _file(name, path) for name in _COPIED if (path := context.params.get(name))}
-    with context:
-        command.invoke(context)
-    options = rehearsal.options
-    assert options
-    # The bundle may have what this installation lacks: further rows, and the tokenizer's library.
-    tokenizer = options.tokenizer if "tokenizer" in files and find_spec("tokenizers") else None
-    refuse_mistakes(replace(options, rows=(), skips=(), tokenizer=tokenizer), [])
-    variables = [parameter.envvar for parameter in command.params if isinstance(parameter.envvar, str)]
-    on_board = {name: f"{name}/{Path(path).name}" for name, path in files.items()}
-    beside = {
-        f"config/{name}": _file("config", str(Path(options.policy.folder, name)))
-        for name in files_beside(options.policy)
-    }
-    return RunOptions(
-        options,
-        chooses_seed=context.params["seed"] is not None or "baseline" in files,
-        copies={on_board[name]: path for name, path in files.items()} | beside,
-        file_options={f"--{name}": place for name, place in on_board.items()},
-        environment={name: os.environ[name] for name in variables if os.environ.get(name)},
-    )
+    return with_record(given, given.pop("operand"))
 
 
-def check_patterns(options: Options, bundle: str) -> None:
+def _as_words(given: Mapping[str, Any]) -> Iterator[str]:
+    """All but the files of this machine, for which a board gets copies."""
+    for key, value in given.items():
+        option = OPTIONS[key]
+        if value is None or value is False or key == "config" or option.kind in ("input", "inputs"):
+            continue
+        if value is True:
+            yield option.flag
+        else:
+            yield from (f"{option.flag}={each}" for each in (value if is_repeatable(option) else [value]))
+
+
+def _files_to_take(settings: Settings) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    copies, file_options = {}, []
+
+    def take(key: str, folder: str, path: str) -> None:
+        on_board = f"{folder}/{Path(path).name}"
+        copies[on_board] = _file(key, path)
+        file_options.append((OPTIONS[key].flag, on_board))
+
+    def take_all_at(key: str, folder: str, path: Path) -> None:
+        if path.is_dir():
+            file_options.append((OPTIONS[key].flag, folder))
+            start, files = path, _files_in(key, path)
+        else:
+            take(key, folder, str(path))
+            start, files = path.parent, _helpers_of(path) if key == "rows" else []
+        copies.update({f"{folder}/{file.relative_to(start)}": _file(key, str(file)) for file in files})
+
+    # Each config has a folder of its own, with the files that its checks use.
+    for number, config in enumerate(settings.configs, 1):
+        take("config", f"config-{number}", str(config.path))
+        for name in files_beside(config.policy):
+            copies[f"config-{number}/{name}"] = _file("config", str(Path(config.policy.folder, name)))
+    for key, value in settings.values.items():
+        if OPTIONS[key].kind == "input":
+            take(key, key, value)
+        elif OPTIONS[key].kind == "inputs":
+            for number, path in enumerate(value, 1):
+                take_all_at(key, f"{key}-{number}", Path(path).absolute())
+    return copies, file_options
+
+
+def _files_in(key: str, folder: Path) -> list[Path]:
+    """All but the hidden ones, since a row may read a file that lies beside it."""
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
+        files += (Path(parent, name) for name in names if not name.startswith("."))
+        if len(files) > _MOST_FILES:
+            raise UsageError(f"--{key}: {folder} holds more than the {_MOST_FILES} files that fleet copies")
+    if not files:
+        raise UsageError(f"--{key}: there is no file in the folder {folder}")
+    return sorted(files)
+
+
+def _helpers_of(row_file: Path) -> list[Path]:
+    # The bundle may have a package that the file needs and this installation lacks. check_patterns asks it.
+    with suppress(UsageError):
+        return sorted(read_row_files([str(row_file)]).helpers)
+    return []
+
+
+@cache
+def check_patterns(words: tuple[str, ...], bundle: str) -> None:
     """A row may be installed here, or be in the bundle."""
-    rows = with_site_rows(_installed_rows(), options.policy)
-    for flag, patterns in (("--row", options.rows), ("--skip", options.skips)):
-        for pattern in patterns:
-            try:
-                rows_matching(list(rows.values()), pattern, flag)
-            except UsageError:
-                if not _bundle_lists(bundle, "--", pattern):
-                    raise
+    options = rehearse(words).options
+    row_files = [f"--rows={path}" for path in options.row_files]
+    without_waivers = replace(options, policy=replace(options.policy, waivers=()))
     try:
-        check_waivers(rows, options.policy)
+        rows = rows_for(without_waivers)
     except UsageError:
-        if not _bundle_lists(bundle, f"--config={options.config}"):
+        if not (row_files and _bundle_lists(bundle, *row_files)):
             raise
-
-
-_installed_rows = cache(load_rows)
+        rows = rows_for(replace(without_waivers, row_files=()))
+    for flag, pattern, names in patterns_to_check(rows.values(), options):
+        try:
+            require_match(names, pattern, flag)
+        except UsageError:
+            if not _bundle_lists(bundle, *row_files, "--", pattern):
+                raise
+    try:
+        rows_for(options)
+    except UsageError:
+        if not _bundle_lists(bundle, *row_files, *(f"--config={path}" for path in options.configs)):
+            raise
 
 
 @cache
@@ -113,14 +185,12 @@ def _bundle_lists(bundle: str, *arguments: str) -> bool:
     return asked.returncode == 0
 
 
-def _file(name: str, path: str) -> str:
+def _file(key: str, path: str) -> str:
     file = Path(path).absolute()
     if not (os.access(file, os.R_OK) and file.is_file()):
-        raise UsageError(
-            f"--{name}: {path} is no readable file on this machine, from where the boards get it"
-        )
+        raise UsageError(f"--{key}: {path} is no readable file on this machine, from where the boards get it")
     if file.stat().st_size > _LARGEST_FILE_BYTES:
         raise UsageError(
-            f"--{name}: {path} is larger than the {_LARGEST_FILE_BYTES // 2**20} MB that fleet copies"
+            f"--{key}: {path} is larger than the {_LARGEST_FILE_BYTES // 2**20} MB that fleet copies"
         )
     return str(file)

@@ -1,11 +1,13 @@
 """`releasecheck log`: the faults in a saved or the live kernel log."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from releasecheck.cli.config import policy_of
+from releasecheck.cli.options import takes
+from releasecheck.config.settings import policy_of
+from releasecheck.text.wording import counted
 
 if TYPE_CHECKING:
     from releasecheck.kernel import Fault
@@ -15,15 +17,14 @@ _EXIT_FAULT = 1
 _EXIT_UNKNOWN = 3
 
 
+@takes(["config"], config="Use these configs' kernel patterns. Repeatable.")
 def log(
     file: Annotated[
         str | None,
         typer.Argument(metavar="[FILE]", help="A saved log, or - for standard input. Default: the live log."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Use this config's kernel patterns.")
-    ] = None,
+    **given: Any,
 ) -> None:
     """List the faults in a saved or the live kernel log. Exits with 1 on a fault."""
     from releasecheck.board.kernel_log import KernelWatch
@@ -31,14 +32,17 @@ def log(
     from releasecheck.board.kernel_log.saved import scan_saved
     from releasecheck.kernel import Rules
 
-    policy = policy_of(config)
+    policy = policy_of(given["config"])
     rules = Rules(fail=policy.kernel_fail, ignore=policy.kernel_ignore)
     if file is None or is_kmsg(file):
         watch = KernelWatch(file or "auto", rules)
         watch.close()
-        source, tally, unknown = watch.source, watch.past, watch.unreadable
+        source, tally, unknown = watch.source, watch.past, watch.unreadable or watch.history.unproven
     else:
         source, tally, unknown = file, scan_saved(file, rules), None
+    # A fault that was seen stands, whatever else was missed.
+    if not _counts(tally, fatal=True):
+        unknown = unknown or tally.gave_up
 
     typer.echo(_as_json(source, tally, unknown) if as_json else _as_text(source, tally, unknown))
     if unknown:
@@ -88,11 +92,7 @@ def _as_text(source: str, tally: "Tally", unknown: str | None) -> str:
         lines.append(f"... and {omitted} more, counted below")
     faults, warnings = (sum(_counts(tally, fatal).values()) for fatal in (True, False))
     lines.append(
-        f"{printable('standard input' if source == '-' else source)}: {_plural(faults, 'fault')} "
-        f"({_plural(tally.scanner.tdr_count, 'TDR')}), {_plural(warnings, 'warning')}"
+        f"{printable('standard input' if source == '-' else source)}: {counted(faults, 'fault')} "
+        f"({counted(tally.scanner.tdr_count, 'TDR')}), {counted(warnings, 'warning')}"
     )
     return "\n".join(lines)
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

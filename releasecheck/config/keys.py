@@ -5,17 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
+from releasecheck.config.table import NOT_IN_A_CONFIG
+
 TOP = ""
 Known = Mapping[str, Collection[str]]
 """The keys of each kind of table."""
 
 KEY_ADVICE = "a config must not hold the API key; set LEMONADE_API_KEY in the environment"
 _SECRET = re.compile(r"(^|_)(api_?key|api_token|password|secret|authorization|bearer)$|^(auth_)?(key|token)$")
-_COMMAND_LINE_ONLY = {
-    "config": "one config cannot include another",
-    "resume": "give --resume on the command line",
-    "self_test": "give --self-test on the command line; in a config it would pass every board unseen",
-}
 # Other words for those that the keys use.
 _WORDS = {
     other: word
@@ -62,8 +59,8 @@ def _unknown(typed: str, value: Any, kind: str, known: Known) -> Iterator[str]:
     inner = {name: None for table in tables if isinstance(table, dict) for name in table}
     if any(_SECRET.search(name.replace("-", "_").lower()) for name in (key, *inner)):
         yield f"{typed!r}: {KEY_ADVICE}"
-    elif key in _COMMAND_LINE_ONLY:
-        yield f"{typed!r} is no key of a config: {_COMMAND_LINE_ONLY[key]}"
+    elif key in NOT_IN_A_CONFIG:
+        yield f"{typed!r} is no key of a config: {NOT_IN_A_CONFIG[key]}"
     elif inner and kind == TOP:
         likeness, table = max((_likeness(key, name), name) for name in known if name)
         if likeness >= _LEAST_LIKENESS:

@@ -9,7 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from releasecheck.judge.site.least_versions import read_version
+from releasecheck.policy import fault_names
+from releasecheck.policy.least_versions import read_version
+from releasecheck.text import patterns
 
 _Item = TypeVar("_Item")
 # No pattern that tells one kernel line from another matches all of these.
@@ -21,7 +23,7 @@ _UNLIKE_LINES = (
     "NET: Registered PF_INET6 protocol family",
 )
 _KEYS_OF_KIND = {
-    "command": ("exit_code", "output", "match"),
+    "command": ("exit_code", "output", "match", "may_skip"),
     "sha256sums": (),
     "file": ("match", "sha256"),
     "url": ("status", "match"),
@@ -30,6 +32,12 @@ _KEYS_OF_KIND = {
 
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def _as_tuple(value: Any) -> Any:
+    if value == []:
+        raise ValueError("the list is empty")
+    return tuple(as_list(value))
 
 
 def as_text(value: Any) -> Any:
@@ -74,13 +82,15 @@ def _pattern(text: str) -> str:
             re.compile(text)
     except (re.error, Warning, OverflowError, RecursionError) as problem:
         raise ValueError(f"{text!r} is not a Python regular expression: {problem}") from None
-    if all(re.search(text, line) for line in ("", *_UNLIKE_LINES)):
+    if patterns.is_catastrophic(text, _UNLIKE_LINES):
+        raise ValueError(patterns.gave_up(text))
+    if all(patterns.search(text, line) for line in ("", *_UNLIKE_LINES)):
         raise ValueError(f"{text!r} matches any text")
     return text
 
 
 def _kernel_pattern(text: str) -> str:
-    if all(re.search(text, line) for line in _UNLIKE_LINES):
+    if all(patterns.search(text, line) for line in _UNLIKE_LINES):
         raise ValueError(f"{text!r} matches nearly every line; brackets and dots need a backslash")
     return text
 
@@ -108,6 +118,15 @@ def _sum(text: str) -> str:
 
 def _as_command(value: Any) -> Any:
     return ["/bin/sh", "-c", _filled(value)] if isinstance(value, str) else value
+
+
+def _fault(text: str) -> str:
+    if text.lower() not in (*fault_names.OF_A_REQUEST, *fault_names.OF_THE_KERNEL):
+        raise ValueError(
+            f"there is no fault named {text[:40]!r}. Those of a request are {', '.join(fault_names.OF_A_REQUEST)}; "
+            f"those of the kernel log are {', '.join(fault_names.OF_THE_KERNEL)}"
+        )
+    return text.lower()
 
 
 def _row_name(text: str) -> str:
@@ -158,6 +177,8 @@ class WaiverTable(Table):
     firmware: Name | None = None
     kernel: Name | None = None
     message: Text | None = None
+    step: Annotated[tuple[Name, ...], BeforeValidator(_as_tuple)] = ()
+    fault: Annotated[tuple[Annotated[Name, AfterValidator(_fault)], ...], BeforeValidator(_as_tuple)] = ()
 
 
 class CheckTable(Table):
@@ -173,6 +194,7 @@ class CheckTable(Table):
     sha256: Annotated[Text, AfterValidator(_sum)] | None = None
     timeout: Annotated[Positive, Field(le=30 * 86400)] | None = None
     hardware: bool = False
+    may_skip: bool = True
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

@@ -1,11 +1,12 @@
 """Runs one row's probe between its sentinels, so that damage is laid on the row that did it."""
 
-from releasecheck.board.board import Board
-from releasecheck.board.tap import ServerGone
+from releasecheck import workloads
+from releasecheck.board.recorder import ServerGone
+from releasecheck.checks import sentinel
 from releasecheck.evidence.exchange import Exchange
 from releasecheck.evidence.record import Round
-from releasecheck.judge import sentinel
-from releasecheck.judge.row import Row
+from releasecheck.rowkit.board import Board
+from releasecheck.rowkit.row import Row
 
 
 class Guard:
@@ -49,13 +50,15 @@ class Guard:
         self._suspect = None
 
     async def _ask(self, board: Board, label: str) -> Exchange:
-        exchange = await board.chat(
-            label, sentinel.QUESTION, max_tokens=sentinel.MAX_TOKENS, expected=sentinel.ANSWER
-        )
+        exchange = await workloads.of_model(board.model).ask_easy(board, label)
         if not board.problem(exchange):
             self._was_sound = True
-            self._knew_answer = self._knew_answer or sentinel.holds_expected(exchange)
+            self._knew_answer = self._knew_answer or _is_right(board, exchange)
         return exchange
 
     def _is_bad(self, board: Board, exchange: Exchange) -> bool:
-        return bool(board.problem(exchange)) or (self._knew_answer and not sentinel.holds_expected(exchange))
+        return bool(board.problem(exchange)) or (self._knew_answer and not _is_right(board, exchange))
+
+
+def _is_right(board: Board, exchange: Exchange) -> bool:
+    return workloads.of_model(board.model).is_right(exchange)

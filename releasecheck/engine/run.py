@@ -1,338 +1,240 @@
-"""One run, from the first look at the machine to the outcome."""
+"""The phases of a run: discover; for each model, load it and run its rows; settle; leave; judge.
+
+The engine knows no row by name. What a phase sends goes on record under the row that says it judges that phase.
+"""
 
 import asyncio
-import signal
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from random import Random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 
-from releasecheck.board.address import DEFAULT_URLS, Address, is_this_machine, parse_address
-from releasecheck.board.board import Board
-from releasecheck.board.devices import find_npus
-from releasecheck.board.host import describe_host
-from releasecheck.board.http import Http
-from releasecheck.board.kernel_log import KernelWatch
-from releasecheck.board.sampler import Sampler
-from releasecheck.board.tap import Progress, ServerGone, Tap
-from releasecheck.engine import discovery, loading
+from releasecheck import workloads
+from releasecheck.board.recorder import ServerGone
+from releasecheck.engine import discovery, leaving, loading
 from releasecheck.engine.guard import Guard
-from releasecheck.engine.journal import Journal
+from releasecheck.engine.rounds import FailedFast, Rounds
+from releasecheck.engine.signals import StopSignals
+from releasecheck.engine.surroundings import Listener, Site, Surroundings
+from releasecheck.errors import UsageError
 from releasecheck.evidence import entries
-from releasecheck.evidence.machine import Machine, Model, Server
-from releasecheck.evidence.result import Check, Outcome, Result, Status
-from releasecheck.judge.outcome import against_baseline, conclude
-from releasecheck.judge.plan import hardware_skip, plan
-from releasecheck.judge.results import judge_check, kernel_rules, not_applicable
-from releasecheck.judge.row import Row
-
-_DEFAULT_SETTLE_S = 6.0
-_DEFAULT_TDR_TIMEOUT_MS = 2000
-_LOCAL_SOURCES = ("auto", "kmsg", "journal", "dmesg")
-_REMOTE_LOG = (
-    "the server is on another machine, whose kernel log this is not; "
-    "run releasecheck there, or give --kernel-log PATH or none"
-)
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from releasecheck.evidence.exchange import SETTLE
+from releasecheck.evidence.hardware import hardware_skip
+from releasecheck.evidence.machine import Model, Server
+from releasecheck.evidence.result import Check, Outcome, Status
+from releasecheck.judge.leaving import CHECK as LEAVING
+from releasecheck.judge.outcome import judge_record
+from releasecheck.record.journal import Journal
+from releasecheck.rowkit.board import Board
+from releasecheck.rowkit.plan import plan, with_a_row
+from releasecheck.rowkit.row import Phase, Row
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setting:
-    """What a run needs and its record must not hold."""
-
-    key: str | None = None
-    root: Path = Path("/")
-    """Where sysfs and /proc are."""
-    on_result: Callable[[Result], None] = field(default=lambda _: None)
-    on_waiting: Callable[[str], None] = field(default=lambda _: None)
-    on_progress: Progress | None = None
-
-
-def run_gate(journal: Journal, rows: Mapping[str, Row], setting: Setting) -> Outcome:
+def run_phases(
+    journal: Journal, rows: Mapping[str, Row], site: Site, listener: Listener, stop: StopSignals
+) -> Outcome:
     """The journal holds a RunStarted, and for a resumed run all that was done before."""
-    return asyncio.run(_Run(journal, rows, setting).to_the_end())
+    return asyncio.run(Phases(journal, rows, site, listener).run(stop))
 
 
-class _Run:
-    def __init__(self, journal: Journal, rows: Mapping[str, Row], setting: Setting) -> None:
-        self.emit, self.record, self.rows, self.setting = journal.add, journal.record, rows, setting
+class Phases:
+    def __init__(self, journal: Journal, rows: Mapping[str, Row], site: Site, listener: Listener) -> None:
+        self.journal, self.record, self.rows = journal, journal.record, rows
         self.options = self.record.options
-        self.addresses = [
-            parse_address(url) for url in ([self.options.url] if self.options.url else DEFAULT_URLS)
-        ]
-        self.address: Address = self.addresses[0]
-        self.remote = not is_this_machine(self.address)
-        self.server = Server(origin=self.address.origin, usable=False)
-        self.models: list[Model] = []
-        self.results: dict[str, Result] = {}
-        self.npu_folder: Path | None = None
-        self.tap = Tap(
-            Http(setting.key),
-            self.emit,
-            progress=setting.on_progress,
-            no_log_reason=_REMOTE_LOG,
-            last_number=self.record.last_request_number,
-            elapsed_s=self.record.last_seen_s,
-        )
-        self._open_log_and_look()
+        self.around = Surroundings(journal, site, listener)
+        self.rounds = Rounds(journal, rows, self.around, listener)
+        self.last_chat_model: Model | None = None
+        self.cut_short: str | None = None
 
-    async def to_the_end(self) -> Outcome:
-        work = asyncio.ensure_future(self._all_rows())
-        loop = asyncio.get_running_loop()
-        for stop in _STOP_SIGNALS:
-            # nohup and a shell's `&` ignore a signal on purpose.
-            if signal.getsignal(stop) is not signal.SIG_IGN:
-                loop.add_signal_handler(stop, work.cancel)
+    async def run(self, stop: StopSignals) -> Outcome:
         trouble = None
         try:
-            await work
+            await stop.until_stopped(self.gather_evidence())
         except asyncio.CancelledError:
             trouble = "the run was interrupted"
+        except UsageError as mistake:
+            self.judge(str(mistake))
+            raise
         except Exception as problem:
-            trouble = self.tap.mask.in_text(f"the gate itself broke: {type(problem).__name__}: {problem}")
+            trouble = f"the gate itself broke: {type(problem).__name__}: {problem}"
         finally:
-            await self.tap.http.close()
-            if self.tap.log:
-                self.tap.log.close()
-        return self._finish(trouble)
+            await self.around.close()
+        return self.judge(trouble or self.cut_short)
 
-    def _finish(self, trouble: str | None) -> Outcome:
-        ended = entries.RunEnded(status=Status.UNKNOWN, duration_s=self.tap.now_s(), trouble=trouble)
-        self.record.ended = ended
-        for check in self.record.checks:
-            if check.name not in self.results:
-                self._judge(check)
-        results = [self.results[check.name] for check in self.record.checks]
-        for result in against_baseline(self.record, results, self.rows):
-            results.append(result)
-            self.emit(entries.RowJudged(result=result))
-            self.setting.on_result(result)
-        outcome = conclude(self.record, results)
-        self.emit(replace(ended, status=outcome.status))
-        # The disk can fill on the very last line.
-        return conclude(self.record, results) if self.record.damage else outcome
+    async def gather_evidence(self) -> None:
+        await self.discover()
+        try:
+            await self.run_rows(self.checks_of("machine"))
+            await self.test_each_model()
+            # These see every exchange, so they are judged only when there are no more.
+            for check in self.checks_of("run"):
+                await self.rounds.run(check, Guard())
+        except FailedFast as stop:
+            self.cut_short = str(stop)
+        await self.settle()
+        await self.leave()
 
-    async def _all_rows(self) -> None:
+    async def discover(self) -> None:
+        self.around.look_at_machine()
         if not self.record.checks:
-            self._plan()
-        await self._find_server()
-        for check in self._checks("machine"):
-            if check.name not in ("lemonade", "models"):
-                await self._run_check(check, Guard())
-        await self._each_model()
-        for check in self._checks("model", "npu-model"):
-            if check.model is None:
-                await self._run_check(check, Guard(), self._why_no_model())
-        for check in self._checks("run"):
-            if check.name == "kernel-log":
-                with self._round(check.name) as board:
-                    await board.wait("settle", self._watch_s(_DEFAULT_SETTLE_S))
-                self._judge(check)
-            else:
-                await self._run_check(check, Guard())
+            self.plan([], listed=False)
+        timeout_s = await self.around.wait_for_server()
+        check = self.check_of("discover")
+        with self.rounds.one(check) as board_for:
+            board = board_for(None)
+            server = await discovery.identify(board, timeout_s)
+            self.around.meet(server)
+            if server.usable:
+                chosen = await discovery.choose_models(board, server, self.rows.values())
+                chosen = with_a_row(self.rows.values(), chosen, server, self.options)
+                self.plan(_with_those_of_earlier_legs(chosen, self.record.models, server), listed=True)
+            elif not self.record.models:
+                self.plan([], listed=False)
+        self.rounds.report(check)
+        if not self.record.checks:
+            raise UsageError(self.why_nothing_is_planned())
 
-    async def _find_server(self) -> None:
-        told: list[str] = []
-
-        def waiting() -> None:
-            if not told:
-                told.append(" or ".join(address.origin for address in self.addresses))
-                self.setting.on_waiting(told[0])
-
-        self.address, prefix, timeout_s = await discovery.wait_for_server(
-            self.tap.http, self.addresses, self.options.ready_wait_s, waiting
-        )
-        if told:
-            # Started at boot, we looked too early: the driver's own start is not a reload, nor the boot a reboot.
-            self._open_log_and_look()
-        self.server = Server(origin=self.address.origin, prefix=prefix)
-        with self._round("lemonade") as board:
-            self.server = await discovery.identify(board, timeout_s)
-            self.emit(entries.ServerSeen(server=self.server))
-            if self.server.usable:
-                self.models = await discovery.choose_models(board, self.server)
-                self.tap.pulse_url = f"{self.server.origin}{prefix}/models"
-            # A resumed run keeps its plan until the server can be asked again.
-            if self.server.usable or not self.record.models:
-                self._plan()
-        self._judge_if_planned("lemonade")
-
-    async def _each_model(self) -> None:
-        number = self._start("models")
-        wanted = [index for index, model in enumerate(self.models) if self._is_wanted(model)]
-        if not wanted:
-            reason = None if self.server.usable else self._why_no_model()
-            self._end_models(number, reason)
-        for index in wanted:
-            self.tap.sampler = None
-            gone = None
-            try:
-                self.models[index], blocked = await loading.load(
-                    self._board("models", number, self.models[index])
-                )
-            except ServerGone as stop:
-                gone, blocked = stop, None
-            model = self.models[index]
-            self._plan()
-            if index == wanted[-1]:
-                self._end_models(number, gone)
-            if blocked:
-                # Where the model's state cannot be known, `models` has no failure to stand in for.
-                gone = ServerGone(blocked, "" if model.downloaded is None and model.listed else "models")
-            elif not gone:
-                self._watch_backend(model)
-            guard = Guard()
-            for check in self._checks("model", "npu-model"):
-                if check.model == model:
-                    await self._run_check(check, guard, gone)
-        for check in self._checks("model", "npu-model"):
-            if check.model and check.name not in self.results:
-                await self._run_check(check, Guard(), self._why_no_model())
-
-    def _end_models(self, number: int, gone: ServerGone | None) -> None:
-        self._end("models", number, 0, gone)
-        self._judge_if_planned("models")
-
-    def _watch_backend(self, model: Model) -> None:
-        root = None if self.remote else self.setting.root
-        self.tap.sampler = Sampler(
-            self.tap.http,
-            self.server,
-            model.id,
-            port=self.address.port,
-            root=root,
-            npu_folder=self.npu_folder,
-        )
-        npu = self.record.machine.npu
-        timeout_ms = (npu and npu.tdr_timeout_ms) or _DEFAULT_TDR_TIMEOUT_MS
-        self.tap.unfinished_watch_s = self._watch_s(3 * timeout_ms / 1000)
-
-    async def _run_check(self, check: Check, guard: Guard, blocked: ServerGone | None = None) -> None:
-        row = self.rows[check.row]
-        if not_applicable(check, row, self.record.machine, self.options) is None:
-            for _ in range(self._rounds_left(check, row)):
-                number, started_s = self._start(check.name), self.tap.now_s()
-                evidence = self.record.rounds[check.name][number]
-                gone, broke = blocked, None
+    async def test_each_model(self) -> None:
+        check = self.check_of("load")
+        wanted = [model for model in self.record.models if self.is_wanted(model)]
+        last, held_up = None, None
+        with self.rounds.one(check) as board_for:
+            if not self.around.server.usable:
+                raise self.why_no_model()
+            for model in wanted:
+                # A load may evict the model before, so that one's rows come first.
+                if last:
+                    await self.run_rows_of(last, held_up)
+                self.rounds.stop_if_failed()
+                self.around.watch_backend_of(None)
                 try:
-                    if not blocked:
-                        await guard.run(
-                            row, check.name, self._board(check.name, number, check.model), evidence
-                        )
-                except* ServerGone as stops:
-                    gone = next(stop for stop in _leaves(stops) if isinstance(stop, ServerGone))
-                except* (Exception, SystemExit) as problems:
-                    problem = next(_leaves(problems))
-                    broke = self.tap.mask.in_text(f"{type(problem).__name__}: {problem}")
-                # A row that lost the server itself has run, and its evidence says how.
-                gone = None if gone and gone.cause == check.name and evidence.exchanges else gone
-                self._end(check.name, number, self.tap.now_s() - started_s, gone, broke)
-                if gone:
-                    break
-        self._judge(check)
+                    last, held_up = await self.load(board_for(model))
+                except ServerGone as gone:
+                    last, held_up = model, gone
+                    if model is wanted[-1]:
+                        raise
+        self.rounds.report(check)
+        if last:
+            await self.run_rows_of(last, held_up)
+        for left in self.checks_of("model", "npu-model"):
+            await self.run_rows([left], self.why_no_model(self.rows[left.row].workload))
 
-    def _rounds_left(self, check: Check, row: Row) -> int:
-        if any(
-            request.row == check.name and request.kind != "wait" for request in self.record.in_flight.values()
-        ):
-            return 0  # It hung the board once, and stays failed.
-        rounds = self.record.rounds.get(check.name, {}).values()
-        done = sum(one.ended is not None and not one.ended.not_run for one in rounds)
-        return (self.options.repeat if row.per_model else 1) - done
+    async def load(self, board: Board) -> tuple[Model, ServerGone | None]:
+        """The model as it is once loaded, and why no row can run on it, if none can."""
+        self.last_chat_model = None
+        model, reason = await loading.load(board)
+        self.plan([model if each.id == model.id else each for each in self.record.models], listed=True)
+        if reason is None:
+            self.last_chat_model = model if model.chat else None
+            self.around.watch_backend_of(model)
+            if model.meant_for == "gpu":
+                # A server's word for the device is a label. The backend's open files are a measurement.
+                await board.wait(f"look at {model.id}", 0)
+            return model, None
+        # If it cannot be known whether the model is there, the load has no failure to stand in for the rows'.
+        in_doubt = model.listed and model.downloaded is None
+        return model, ServerGone(reason, "" if in_doubt else self.check_of("load").name)
 
-    def _is_wanted(self, model: Model) -> bool:
+    async def run_rows_of(self, model: Model, held_up: ServerGone | None) -> None:
+        checks = self.checks_of("model", "npu-model")
+        await self.run_rows([check for check in checks if check.key.model == model.id], held_up)
+
+    async def run_rows(self, checks: Sequence[Check], held_up: ServerGone | None = None) -> None:
+        guard = Guard()
+        for check in checks:
+            await self.rounds.run(check, guard, held_up)
+            self.rounds.report(check)
+
+    async def settle(self) -> None:
+        check = self.check_of("settle")
+        if check in self.record.checks:
+            with self.rounds.one(check) as board_for:
+                await board_for(None).wait(SETTLE, self.around.last_watch_s())
+
+    async def leave(self) -> None:
+        """It comes after the last wait, since an unload would hide a backend that dies late."""
+        if not self.around.server.usable:
+            return
+        self.around.watch_backend_of(None)
+        if self.last_chat_model and any(key.model == self.last_chat_model.id for key in self.record.rounds):
+            with self.rounds.one(LEAVING) as board_for:
+                if self.is_wedged():
+                    raise ServerGone("its last two replies never ended", "")
+                await leaving.ask_once_more(board_for(self.last_chat_model))
+        # After --resume, the board is to be left as the first leg found it.
+        found = next(leg.server.loaded for leg in self.record.legs if leg.server and leg.server.usable)
+        used = [model for model in self.record.models if model.downloaded and self.is_wanted(model)]
+        with self.rounds.one(LEAVING) as board_for:
+            await leaving.put_back(board_for, found, used)
+
+    def is_wedged(self) -> bool:
+        """Another request would only cost another timeout."""
+        work = (each for each in reversed(self.record.leg.exchanges) if each.request.asks_for_work)
+        return [each.ending for each in islice(work, 2)] == ["timeout", "timeout"]
+
+    def judge(self, trouble: str | None) -> Outcome:
+        """The outcome comes from the whole record, just as `releasecheck judge` gets it."""
+        ended = entries.RunEnded(
+            status=Status.UNKNOWN, duration_s=self.around.recorder.now_s(), trouble=trouble
+        )
+        self.record.leg.ended = self.journal.mask.in_entry(ended)
+        outcome = judge_record(self.record, self.rows)
+        for result in outcome.results:
+            self.rounds.announce(result)
+        self.journal.add(replace(ended, status=outcome.status))
+        # The disk can fill on the very last line.
+        return judge_record(self.record, self.rows) if self.record.damage else outcome
+
+    def plan(self, models: Sequence[Model], *, listed: bool) -> None:
+        has_npu = bool(
+            self.record.machine.npus or self.around.server.reports_npu or self.options.hardware == "require"
+        )
+        rows, server = list(self.rows.values()), self.around.server
+        checks = plan(rows, models, self.options, listed=listed, has_npu=has_npu, server=server)
+        self.journal.add(entries.RunPlanned(checks=checks, models=tuple(models)))
+
+    def check_of(self, phase: Phase) -> Check:
+        return Check.of(next(row.name for row in self.rows.values() if row.phase == phase))
+
+    def checks_of(self, *scopes: str) -> list[Check]:
+        """The planned checks that have a probe's turn still to come."""
+        names = {row.name for row in self.rows.values() if row.scope in scopes and row.phase is None}
+        waiting = (check for check in self.record.checks if check.name not in self.record.leg.results)
+        return [check for check in waiting if check.row in names]
+
+    def is_wanted(self, model: Model) -> bool:
         if model.on_npu and hardware_skip(self.record.machine, self.options):
             return False
-        return any(check.model == model or check.name == "models" for check in self.record.checks)
+        loads_are_judged = self.check_of("load") in self.record.checks
+        return loads_are_judged or any(check.key.model == model.id for check in self.record.checks)
 
-    def _why_no_model(self) -> ServerGone:
-        if not self.server.usable:
-            return ServerGone("the server is not usable", "lemonade")
-        if self.remote and not self.server.reports_npu and self.options.hardware == "auto":
+    def why_nothing_is_planned(self) -> str:
+        given = [
+            *(f"--row {each}" for each in self.options.rows),
+            *(f"--skip {each}" for each in self.options.skips),
+        ]
+        models = ", ".join(model.id for model in self.record.models) or "none"
+        return f"{' '.join(given)} leaves no check to run on this board. The models to test are: {models}"
+
+    def why_no_model(self, workload: str = "chat") -> ServerGone:
+        server = self.around.server
+        if not server.usable:
+            return ServerGone("the server is not usable", self.check_of("discover").name)
+        if workload != "chat":
+            return ServerGone(f"the server has no such {workloads.KNOWN[workload].title} model", "")
+        if self.record.machine.remote and not server.reports_npu and self.options.hardware == "auto":
             return ServerGone("no NPU model is listed; if that machine has no NPU, give --hardware skip", "")
-        return ServerGone("there is no NPU model to test", "models")
-
-    def _watch_s(self, default_s: float) -> float:
-        if self.tap.log is None or self.tap.log.source == "none":
-            return 0.0
-        if self.options.settle_s is not None:
-            return self.options.settle_s
-        tested_npu = not hardware_skip(self.record.machine, self.options) and any(
-            m.on_npu for m in self.models
-        )
-        return default_s if self.record.machine.npus or tested_npu else 0.0
-
-    def _open_log_and_look(self) -> None:
-        machine = Machine(hostname=self.address.host, remote=True, log_unreadable=_REMOTE_LOG)
-        if not self.remote:
-            npus = find_npus(self.setting.root)
-            machine = describe_host(self.setting.root, tuple(npus.values()))
-            self.npu_folder = next((folder for folder, npu in npus.items() if npu == machine.npu), None)
-        if self.tap.log:
-            self.tap.log.close()
-        if not (self.remote and self.options.kernel_log in _LOCAL_SOURCES):
-            log = self.tap.log = KernelWatch(self.options.kernel_log, kernel_rules(machine, self.options))
-            machine = replace(
-                machine, log_source=log.source, log_unreadable=log.unreadable, log_history=log.history
-            )
-        self.emit(entries.MachineSeen(machine=machine))
-
-    def _plan(self) -> None:
-        checks = plan(list(self.rows.values()), self.models, self.options, listed=self.server.usable)
-        self.emit(entries.RunPlanned(checks=checks, models=tuple(self.models)))
-
-    def _checks(self, *scopes: str) -> list[Check]:
-        return [c for c in self.record.checks if c.row in self.rows and self.rows[c.row].scope in scopes]
-
-    @contextmanager
-    def _round(self, name: str) -> Iterator[Board]:
-        number, started_s = self._start(name), self.tap.now_s()
-        yield self._board(name, number, None)
-        self._end(name, number, self.tap.now_s() - started_s, None)
-
-    def _start(self, name: str) -> int:
-        number = len(self.record.rounds.get(name, ()))
-        self.emit(entries.RowStarted(row=name, round=number))
-        return number
-
-    def _end(
-        self, name: str, number: int, duration_s: float, gone: ServerGone | None, broke: str | None = None
-    ) -> None:
-        not_run, cause = (str(gone), gone.cause or None) if gone else (None, None)
-        self.emit(
-            entries.RowEnded(
-                row=name, round=number, duration_s=duration_s, not_run=not_run, cause=cause, broke=broke
-            )
-        )
-
-    def _board(self, name: str, number: int, model: Model | None) -> Board:
-        return Board(
-            self.tap,
-            row=name,
-            round=number,
-            # Without `[MODEL]`, which a repeat on that model alone does not have.
-            random=Random(f"{self.options.seed} {name.split('[')[0]} {number}"),
-            options=self.options,
-            machine=self.record.machine,
-            server=self.server,
-            model=model,
-        )
-
-    def _judge_if_planned(self, name: str) -> None:
-        for check in self.record.checks:
-            if check.name == name:
-                self._judge(check)
-
-    def _judge(self, check: Check) -> None:
-        result = self.results[check.name] = judge_check(self.record, check, self.rows.get(check.row))
-        self.emit(entries.RowJudged(result=result))
-        self.setting.on_result(result)
+        return ServerGone("there is no NPU model to test", self.check_of("load").name)
 
 
-def _leaves(group: BaseException) -> Iterator[BaseException]:
-    if isinstance(group, BaseExceptionGroup):
-        for member in group.exceptions:
-            yield from _leaves(member)
-    else:
-        yield group
+def _with_those_of_earlier_legs(
+    chosen: Sequence[Model], earlier: Sequence[Model], server: Server
+) -> list[Model]:
+    """A resumed run still owes an answer for each model that it began with, also one that is gone from the list."""
+    listed = {model.id: model for model in (*server.models, *chosen)}
+    models = {}
+    for old in earlier:
+        now = listed.get(old.id) or replace(old, listed=False, loaded=False)
+        # A smaller model that has come since does not take over the rows that this one was given.
+        stand_in = now.stand_in if old.stand_in else old.stand_in
+        models[old.id] = replace(now, npu_by=now.npu_by or old.npu_by, stand_in=stand_in)
+    return [*models.values(), *(model for model in chosen if model.id not in models)]

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
+from releasecheck.evidence.kept_replies import KeptReplies
 from releasecheck.evidence.result import Status
 
 
@@ -29,6 +31,17 @@ class Timing:
     """The part of the prompt that the server did not take from its cache."""
     tokens_per_s: float | None
     tokens: int
+    noise: float | None = None
+    """How far the pace of a part of the reply typically is from the usual one: 0.1 is a tenth. Short ones have none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EasyReply:
+    """What a model's workload keeps of its reply to the easy request."""
+
+    model: str
+    kept: Any
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,3 +55,6 @@ class Baseline:
     standings: tuple[Standing, ...] = ()
     timings: tuple[Timing, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
+    replies: tuple[KeptReplies, ...] = ()
+    easy_replies: tuple[EasyReply, ...] = ()
+    stories: tuple[KeptReplies, ...] = ()

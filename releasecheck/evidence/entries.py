@@ -93,6 +93,8 @@ class RowEnded:
     """The row that reports the reason for `not_run`."""
     broke: str | None = None
     """The probe's own exception."""
+    log_lines: int | None = None
+    """Of a row that sent no request: how many lines the kernel had logged since the last request, by its end."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,3 +31,11 @@ class KernelWindow:
     """TDRs counted before this window, those from before the run included. It never falls."""
     read_at_s: float = 0.0
     """Seconds into the run at which the window was closed."""
+    bookmark: str | None = None
+    """Where the reading ended, for a resumed run to go on from. It is opaque, and holds no log text."""
+    unproven: str | None = None
+    """Why the source may be no kernel log: it has shown no kernel line yet. A later window can clear it."""
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.records or self.unknown or self.unproven)

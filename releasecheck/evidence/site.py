@@ -1,6 +1,13 @@
 """A config's site checks, and what is seen when one runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+NOTE = "seen"
+"""The label under which a site check notes what it saw."""
+GLOB_NOTE = "matches"
+"""The label instead, for a `file` that is a glob."""
+SKIP_CODE = 77
+"""The exit code by which a command says that it does not apply, as in Automake and Meson."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +26,9 @@ class SiteCheck:
     sha256: str | None = None
     timeout_s: float = 300.0
     hardware: bool = False
+    may_skip: bool = True
+    folder: str = field(default="", compare=False)
+    """That of its own config, where its command runs and its paths start. If empty, the policy's holds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +45,17 @@ class Seen:
     denied: bool = False
     """The error is that the gate's own user may not look."""
     timed_out: bool = False
+    asks_to_skip: bool = False
+    """Release 1.0 knew no SKIP_CODE, so in its records that code stays the failure that it was."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matches:
+    """What a glob found."""
+
+    files: tuple[tuple[str, Seen], ...] = ()
+    has_more: bool = False
+    """There were too many to look at them all."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,13 +10,7 @@ from pathlib import Path
 from releasecheck.errors import UsageError
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
-_SOURCES = (
-    "pyproject.toml",
-    "requirements/core.lock",
-    "releasecheck/**/*",
-    "rows/**/*",
-    "scripts/devtools/**/*",
-)
+_SOURCES = ("pyproject.toml", "requirements/core.lock", "releasecheck", "rows", "scripts/devtools")
 _KEPT_UNUSED_S = 86400
 _HOW = (
     "In a clone of releasecheck, on a machine of the boards' architecture, run `scripts/bundle FILE`. "
@@ -47,12 +41,9 @@ def bundle_of_checkout() -> str:
     try:
         cache.mkdir(parents=True, exist_ok=True)
         if not bundle.exists():
-            print(
-                f"Building the one-file releasecheck for the boards into {cache}", file=sys.stderr, flush=True
-            )
-            if subprocess.run(
-                [script, bundle], stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False
-            ).returncode:
+            print(f"Building the one-file releasecheck for the boards into {cache}", file=sys.stderr)
+            built = subprocess.run([script, bundle], stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False)
+            if built.returncode:
                 raise UsageError(f"the one-file build failed, as said above. {_HOW}")
         bundle.touch()
         for other in cache.glob("bundle-*"):
@@ -65,7 +56,8 @@ def bundle_of_checkout() -> str:
 
 def _digest_of_sources() -> str:
     digest = sha256(os.uname().machine.encode())
-    for path in sorted(path for pattern in _SOURCES for path in _CHECKOUT.glob(pattern)):
+    sources = [_CHECKOUT / name for name in _SOURCES]
+    for path in sorted(path for source in sources for path in (source, *source.rglob("*"))):
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(bytes(path.relative_to(_CHECKOUT)) + sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from releasecheck.errors import UsageError
-from releasecheck.evidence.options import Policy
+from releasecheck.evidence.policy import Policy
 from releasecheck.evidence.site import SiteCheck
-from releasecheck.judge.site.sums_list import read_sums
+from releasecheck.text.sums_list import read_sums
 
 _LONGEST_LIST_BYTES = 32 * 2**20
 

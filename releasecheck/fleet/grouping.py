@@ -2,14 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 from releasecheck.evidence.result import Status
 from releasecheck.fleet.matrix import Board, Fleet, Traits
-
-# A waived failure is still what the board does.
-_FAILING = (Status.FAIL, Status.WAIVED)
 
 
 @dataclass(frozen=True)
@@ -17,8 +14,8 @@ class Group:
     """The boards of one chip, firmware and kernel on which a row was decided."""
 
     traits: Traits
-    failing: list[Board]
-    passing: list[Board]
+    failing: list[Board] = field(default_factory=list)
+    passing: list[Board] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,42 +32,50 @@ class Failure:
     @property
     def finding(self) -> str:
         failing, passing = len(self.failing), sum(len(group.passing) for group in self.groups)
-        count = f"{failing} of the {failing + passing} boards on which it was decided"
-        if failing + passing == 1:
+        decided = failing + passing
+        if decided == 1:
             return "fails on the one board on which it was decided"
         if not passing:
             return f"fails on all {failing} boards on which it was decided"
+        count = f"{failing} of the {decided} boards on which it was decided"
         if not self.only_on:
             return f"fails on {count}; chip, firmware and kernel do not set them apart"
-        caveats = ["these boards cannot tell which matters"] * (len(self.only_on) > 1)
-        caveats += ["it may be that board alone"] * (failing == 1)
-        return "; ".join([f"fails only on {', and only on '.join(self.only_on)} ({count})", *caveats])
+        finding = f"fails only on {', and only on '.join(self.only_on)} ({count})"
+        if len(self.only_on) > 1:
+            finding += "; these boards cannot tell which matters"
+        if failing == 1:
+            finding += "; it may be that board alone"
+        return finding
 
 
 def failures(fleet: Fleet) -> list[Failure]:
-    found = []
-    for row in fleet.rows:
-        statuses = [(board, board.cells[row].status) for board in fleet.boards if row in board.cells]
-        if not any(status is Status.FAIL for _, status in statuses):
-            continue
-        groups: dict[Traits, Group] = {}
-        for board, status in statuses:
-            if status in (*_FAILING, Status.PASS):
-                group = groups.setdefault(board.traits, Group(board.traits, [], []))
-                (group.passing if status is Status.PASS else group.failing).append(board)
-        failing = [board.traits for board, status in statuses if status in _FAILING]
-        passing = [board.traits for board, status in statuses if status is Status.PASS]
-        worst_first = sorted(groups.values(), key=lambda group: -len(group.failing))
-        found.append(Failure(row=row, groups=worst_first, only_on=separations(failing, passing)))
-    return found
+    failed = {row for board in fleet.boards for row in board.cells if board.cells[row].status is Status.FAIL}
+    return [_failure(fleet, row) for row in fleet.rows if row in failed]
+
+
+def _failure(fleet: Fleet, row: str) -> Failure:
+    groups: dict[Traits, Group] = {}
+    for board in fleet.boards:
+        status = board.cells[row].status if row in board.cells else None
+        if status is Status.PASS:
+            groups.setdefault(board.traits, Group(board.traits)).passing.append(board)
+        # A waived failure is still what the board does.
+        elif status in (Status.FAIL, Status.WAIVED):
+            groups.setdefault(board.traits, Group(board.traits)).failing.append(board)
+    worst_first = sorted(groups.values(), key=lambda group: -len(group.failing))
+    failing = [board.traits for group in worst_first for board in group.failing]
+    passing = [group.traits for group in worst_first if group.passing]
+    return Failure(row=row, groups=worst_first, only_on=separations(failing, passing))
 
 
 def separations(failing: Sequence[Traits], passing: Sequence[Traits]) -> list[str]:
     """The simplest descriptions that fit: by one trait, or else by two together, or else by all three."""
-    for size in (1, 2, 3) if failing and passing else ():
-        tried = (_separation(names, failing, passing) for names in combinations(Traits._fields, size))
-        if found := [description for description in tried if description]:
-            return found
+    if not (failing and passing):
+        return []
+    for size in (1, 2, 3):
+        tried = [_separation(names, failing, passing) for names in combinations(Traits._fields, size)]
+        if any(tried):
+            return [description for description in tried if description]
     return []
 
 
@@ -79,13 +84,11 @@ def _separation(names: Sequence[str], failing: Sequence[Traits], passing: Sequen
     # Boards that all differ can always be "separated" by listing them. A list counts only if each item recurs.
     if len(kinds) > 1 and (len(names) > 1 or min(kinds.values()) < 2):
         return None
-    for kind in kinds:
-        # A value that is not known might be the same one.
-        if None in kind or any(
-            all(getattr(traits, name) in (value, None) for name, value in zip(names, kind, strict=True))
-            for traits in passing
-        ):
+    if any(None in kind for kind in kinds):
+        return None
+    blamed = {name: {getattr(traits, name) for traits in failing} for name in names}
+    for traits in passing:
+        # A value that is not known might be a blamed one.
+        if all(getattr(traits, name) in (*values, None) for name, values in blamed.items()):
             return None
-    return " with ".join(
-        f"{name} {' or '.join(sorted(kind[index] for kind in kinds))}" for index, name in enumerate(names)
-    )
+    return " with ".join(f"{name} {' or '.join(sorted(values))}" for name, values in blamed.items())

@@ -21,25 +21,21 @@ def list_hosts(ansible: Ansible) -> list[Host]:
     """In the inventory's order, and never none."""
     for source in ansible.inventories:
         if "," not in source and not Path(source).expanduser().exists():
-            raise UsageError(
-                f"there is no inventory {source}. A list of hosts needs a comma, as in -i {source},"
-            )
-    played = ansible.play("survey.yml", {})
-    for name, failure in played.failures.items():
+            hint = f"A list of hosts needs a comma, as in -i {source},"
+            raise UsageError(f"there is no inventory {source}. {hint}")
+    survey = ansible.play("survey.yml", {})
+    for name, failure in survey.failures.items():
         raise UsageError(f"the inventory's variables for {name} cannot be used: {failure}")
-    if not (played.succeeded and played.messages):
+    if not (survey.succeeded and survey.messages):
         chosen = ", ".join(ansible.inventories) + (f" with --limit {ansible.limit}" if ansible.limit else "")
-        raise UsageError(f"Ansible found no boards to gate in {chosen}\n{played.complaint}".strip())
-    found = sorted(played.messages.items(), key=lambda item: int(item[1]["place"]))
-    return [
-        Host(
-            name=name,
-            options=_words(name, given["options"]),
-            bundle=str(given["bundle"] or ""),
-            tmpdir=str(given["tmpdir"] or ""),
-        )
-        for name, given in found
-    ]
+        raise UsageError(f"Ansible found no boards to gate in {chosen}\n{survey.complaint}".strip())
+    in_order = sorted(survey.messages.items(), key=lambda item: int(item[1]["place"]))
+    return [_host(name, variables) for name, variables in in_order]
+
+
+def _host(name: str, variables: dict[str, Any]) -> Host:
+    bundle, tmpdir = str(variables["bundle"] or ""), str(variables["tmpdir"] or "")
+    return Host(name=name, options=_words(name, variables["options"]), bundle=bundle, tmpdir=tmpdir)
 
 
 def _words(name: str, options: Any) -> tuple[str, ...]:

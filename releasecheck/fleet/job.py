@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 JOBS_VARIABLE = "RELEASECHECK_FLEET_JOBS"
-"""Names the folder that holds each board's own."""
+"""Names the folder of the mailboxes."""
+LOCK_FILE = "controller"
+"""In that folder. The controller keeps it locked for as long as it lives."""
 PULSE = b"\x01"
+"""A board's sign of life."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,17 +22,14 @@ class Job:
     arguments: list[str]
     copies: dict[str, str]
     """Local files to take along, by their paths in the run's folder on the board."""
-    file_options: dict[str, str]
-    """The options that name one of those paths."""
-    environment: dict[str, str]
-    """The controller's variables that stand for an option."""
+    file_options: list[tuple[str, str]]
+    """Each option that names one of those paths, with that path, in order."""
     tmpdir: str
     run_id: str
-    controller_pid: int
 
 
 @dataclass(frozen=True)
-class Begun:
+class Started:
     """The worker has taken the job."""
 
     timeout_s: float | None
@@ -53,12 +53,12 @@ class Ending:
     exit_code: int | None = None
 
 
-_Message = TypeVar("_Message", Job, Begun, HangUp, Ending)
+_Message = TypeVar("_Message", Job, Started, HangUp, Ending)
 
 
 @dataclass(frozen=True)
-class Desk:
-    """One board's folder. It holds at most one message of each kind."""
+class Mailbox:
+    """One board's folder. It holds at most one message of each kind, and the files of ssh_wrapper.sh."""
 
     folder: Path
 
@@ -73,7 +73,9 @@ class Desk:
 
     def put(self, message: _Message) -> None:
         path = self.folder / type(message).__name__
-        (draft := path.with_suffix(".draft")).write_text(json.dumps(asdict(message)))
+        # The other side must never read half a message.
+        draft = path.with_suffix(".draft")
+        draft.write_text(json.dumps(asdict(message)))
         draft.replace(path)
 
     def get(self, kind: type[_Message]) -> _Message | None:

@@ -1,6 +1,5 @@
 """Boards by rows, and the fleet's result. No I/O."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -8,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from releasecheck.evidence.machine import Machine
-from releasecheck.evidence.result import Outcome, Result, Status
-from releasecheck.judge.verdict import counted
+from releasecheck.evidence.result import EXIT_CODES, Outcome, Result, Status
+from releasecheck.text.wording import counted
 
 
 class Traits(NamedTuple):
@@ -21,8 +20,9 @@ class Traits(NamedTuple):
 
     @classmethod
     def of(cls, machine: Machine) -> Self:
-        npu = machine.npu
-        return cls(npu.chip if npu else None, npu.firmware if npu else None, machine.kernel or None)
+        if machine.npu is None:
+            return cls(kernel=machine.kernel or None)
+        return cls(machine.npu.chip, machine.npu.firmware, machine.kernel or None)
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {value or 'unknown'}" for name, value in self._asdict().items())
@@ -35,6 +35,8 @@ class Board:
     traits: Traits = field(default_factory=Traits)
     record: Path | None = None
     page: Path | None = None
+    unreached: frozenset[str] = frozenset()
+    """The rows that its run did not get through. They have nothing to add to the summary."""
 
     @cached_property
     def cells(self) -> dict[str, Result]:
@@ -62,42 +64,42 @@ class Fleet:
                 place = rows.index(name) + 1
         return rows
 
-    @cached_property
-    def counts(self) -> Counter[Status]:
-        return Counter(board.outcome.status for board in self.boards)
+    def _count(self, status: Status) -> int:
+        return sum(board.outcome.status is status for board in self.boards)
 
     @property
     def status(self) -> Status:
-        if self.counts[Status.FAIL]:
+        if self._count(Status.FAIL):
             return Status.FAIL
-        all_passed = self.boards and self.counts[Status.PASS] == len(self.boards)
+        all_passed = self.boards and self._count(Status.PASS) == len(self.boards)
         return Status.PASS if all_passed and not self.trouble else Status.UNKNOWN
 
     @property
     def summary(self) -> str:
-        boards, failed, unknown = (
-            counted(len(self.boards), "board"),
-            self.counts[Status.FAIL],
-            self.counts[Status.UNKNOWN],
-        )
-        if failed:
-            summary = f"{failed} of {boards} failed" + (f", {unknown} unknown" if unknown else "")
+        boards = counted(len(self.boards), "board")
+        failed, unknown = self._count(Status.FAIL), self._count(Status.UNKNOWN)
+        if failed and unknown:
+            summary = f"{failed} of {boards} failed, {unknown} unknown"
+        elif failed:
+            summary = f"{failed} of {boards} failed"
+        elif unknown:
+            summary = f"{unknown} of {boards} could not be decided"
         else:
-            summary = f"{unknown} of {boards} could not be decided" if unknown else f"{boards}, no failures"
+            summary = f"{boards}, no failures"
         return f"{summary}; {self.trouble}" if self.trouble else summary
 
     @property
     def exit_code(self) -> int:
-        return Outcome(status=self.status, summary="", results=()).exit_code
+        return EXIT_CODES[self.status]
 
     @property
     def notes(self) -> dict[str, list[str]]:
         """What the boards' runs did not look at or warned of, with the boards that each holds for."""
         notes: dict[str, list[str]] = {}
         for board in self.boards:
-            warnings = (
-                f"{r.name}: warning: {warning}" for r in board.outcome.results for warning in r.warnings
-            )
-            for note in dict.fromkeys((*board.outcome.notes, *warnings)):
+            own = list(board.outcome.notes)
+            for result in board.outcome.results:
+                own += [f"{result.name}: warning: {warning}" for warning in result.warnings]
+            for note in dict.fromkeys(own):
                 notes.setdefault(note, []).append(board.name)
         return notes

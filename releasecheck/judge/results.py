@@ -1,162 +1,167 @@
-"""One line of the result, from the record. A live run and `judge` both come through here."""
+"""The one place where a check gets its status. A live run, `judge`, --resume and the self-test all come here."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from releasecheck.evidence.machine import Machine
-from releasecheck.evidence.options import Options
 from releasecheck.evidence.record import Record, Round
 from releasecheck.evidence.result import Check, Result, Status
-from releasecheck.judge.decide import decide, shared_verdict
-from releasecheck.judge.evidence import Evidence
-from releasecheck.judge.failures import failures
-from releasecheck.judge.plan import hardware_skip
+from releasecheck.evidence.verdict import Verdict, skipped, unknown
+from releasecheck.judge.failures import causes_of, failures_in
+from releasecheck.judge.known_defects import waiver_to_paste
 from releasecheck.judge.repeat_command import repeat_command
-from releasecheck.judge.resumed import across_stops
-from releasecheck.judge.row import Row
-from releasecheck.judge.site import row_for
-from releasecheck.judge.verdict import Verdict, failed, skipped, unknown
-from releasecheck.judge.waivers import waive
-from releasecheck.kernel import Fault, Rules, Scanner
+from releasecheck.judge.rounds import (
+    Judged,
+    judge_round,
+    not_applicable,
+    only_looked_earlier,
+    rounds_wanted,
+    still_holds,
+)
+from releasecheck.judge.server_log import server_lines
+from releasecheck.kernel.timeline import Timeline
+from releasecheck.policy.rows import row_for
+from releasecheck.policy.waivers import Failure, cover, keys_to_waive
+from releasecheck.rowkit.row import Row
+from releasecheck.text.first_line import first_line
 
 _MOST_KERNEL_LINES = 5
 _WORST_FIRST = (Status.FAIL, Status.UNKNOWN, Status.PASS, Status.SKIP)
 
 
-def kernel_rules(machine: Machine, options: Options, pids: frozenset[int] = frozenset()) -> Rules:
-    return Rules(
-        npu_addresses=tuple(npu.address for npu in machine.npus),
-        backend_pids=pids,
-        fail=options.policy.kernel_fail,
-        ignore=options.policy.kernel_ignore,
-    )
+def judge_check(record: Record, check: Check, rows: Mapping[str, Row], timeline: Timeline) -> Result:
+    row = row_for(check, rows, record)
+    judged = _rounds_that_count(record, check, row, timeline)
+    verdict = _over_all_rounds(record, check, row, [each.verdict for each in judged])
+    line = result_line(record, check, rows, verdict, timeline)
+    failures = (failure for each in judged for failure in failures_in(record, each, row, line, verdict))
+    return under_waivers(record, check, line, failures, list(causes_of(record, judged, row, line)))
 
 
-def not_applicable(check: Check, row: Row | None, machine: Machine, options: Options) -> str | None:
-    """Why a check is skipped without being run."""
-    if not (check.npu or (row and row.hardware)):
-        return None
-    if reason := hardware_skip(machine, options):
-        return reason
-    if check.npu and check.model is None and options.models:
-        return "--model names no NPU model" if options.hardware == "auto" else None
-    return None
-
-
-def judge_check(record: Record, check: Check, installed: Row | None) -> Result:
-    row = row_for(check, installed, record.options.policy)
-    result = _unwaived(record, check, row)
-    tried = _tried(record.rounds.get(check.name, {}))
-    rounds = ((_one_round(record, check, row, one), evidence_of(record, check, row, one)) for one in tried)
-    return waive(record, check, result, lambda: failures(record, check, row, result, rounds))
-
-
-def _unwaived(record: Record, check: Check, row: Row | None) -> Result:
-    machine, options = record.machine, record.options
-    rounds = record.rounds.get(check.name, {})
-    if reason := not_applicable(check, row, machine, options):
-        verdict = skipped(reason)
-    else:
-        verdict = _over_rounds(record, check, row, rounds)
-    if check.row == "kernel-log":
-        verdict = across_stops(
-            record, verdict, kernel_rules(machine, options, frozenset(record.backend_pids))
-        )
-    unwatched = check.row == "kernel-log" and not machine.npus and machine.log_unreadable is not None
-    failing = verdict.status is Status.FAIL
+def result_line(
+    record: Record, check: Check, rows: Mapping[str, Row], verdict: Verdict, timeline: Timeline
+) -> Result:
+    row = row_for(check, rows, record)
+    machine, failing = record.machine, verdict.status is Status.FAIL
+    # Where there is no NPU and no log to read, the log's row skips as the hardware rows do.
+    has_no_log = row and row.phase == "settle" and not machine.npus and machine.log_unreadable
+    durations_s = (each.ended.duration_s for each in record.rounds_of(check) if each.ended)
+    message, overflow = first_line(verdict.message)
     return Result(
         name=check.name,
         status=verdict.status,
-        message=verdict.message,
-        model=check.model.id if check.model else None,
-        hardware=check.npu or bool(row and row.hardware) or unwatched,
+        message=message,
+        details=(*overflow, *verdict.details),
+        model=check.key.model,
+        hardware=bool(check.npu or (row and row.hardware) or has_no_log),
         warnings=tuple(dict.fromkeys(verdict.warnings)),
         requests=verdict.requests,
-        kernel_lines=_kernel_lines(record, verdict.requests) if failing else (),
-        repeat_command=repeat_command(options, check, row) if failing else None,
-        duration_s=round(sum((each.ended.duration_s for each in rounds.values() if each.ended), 0.0), 3),
+        kernel_lines=_kernel_lines(timeline, verdict, row) if failing else (),
+        server_lines=server_lines(record, check, verdict) if failing else (),
+        repeat_command=repeat_command(record.options, check, rows) if failing else None,
+        waiver_to_paste=waiver_to_paste(record, check, verdict.defect) if verdict.defect else None,
+        duration_s=round(sum(durations_s, 0.0), 3),
     )
 
 
-def evidence_of(record: Record, check: Check, row: Row | None, one: Round) -> Evidence:
-    return Evidence(
-        exchanges=record.exchanges if row and row.scope == "run" else one.exchanges,
-        notes=one.notes,
-        model=check.model,
-        models=one.models,
-        server=one.server,
-        machine=one.machine,
-        options=record.options,
-        rules=kernel_rules(one.machine, record.options, frozenset(record.backend_pids)),
-    )
+def under_waivers(
+    record: Record, check: Check, line: Result, failures: Iterable[Failure], causes: Sequence[Failure] = ()
+) -> Result:
+    """A FAIL is WAIVED only if the config's waivers cover all of it, and no evidence was lost."""
+    if line.status is not Status.FAIL:
+        return line
+    covered = cover(record, check, line, failures, causes)
+    if not (covered.waivers or line.waiver_to_paste):
+        line = replace(line, details=(*line.details, *keys_to_waive(causes)))
+    if covered.refusal:
+        return replace(line, warnings=(*line.warnings, f"its waiver does not apply: {covered.refusal}"))
+    if not covered.waivers:
+        return line
+    status, message = Status.WAIVED, f"{covered.terms}: {line.message}"
+    if covered.undecided:
+        status, message = Status.UNKNOWN, f"{covered.undecided}. That cannot be waived; the rest is {message}"
+    waivers = tuple(map(str, covered.waivers))
+    return replace(line, status=status, message=message, waivers=waivers, waiver_to_paste=None)
 
 
-def _over_rounds(record: Record, check: Check, row: Row | None, rounds: dict[int, Round]) -> Verdict:
-    for request in record.in_flight.values():
-        if request.row == check.name and request.kind != "wait":
-            message = f"the run died while request {request.number} ({request.label}) was in flight"
-            return Verdict(
-                Status.FAIL, f"{message}: the board hung, or the gate was killed", (), (request.number,)
-            )
-    verdicts = [_one_round(record, check, row, one) for one in _tried(rounds)]
-    judged = [verdict for verdict in verdicts if verdict]
-    wanted = record.options.repeat if row and row.per_model else 1
-    worst = min(judged, key=lambda verdict: _WORST_FIRST.index(verdict.status), default=None)
+def _rounds_that_count(record: Record, check: Check, row: Row | None, timeline: Timeline) -> list[Judged]:
+    rounds = record.rounds_of(check)
+    if row and row.phase == "settle" and not rounds:
+        # The log of a run that died before its last wait may already hold a fault.
+        looked = [leg for leg in record.legs if leg.machine] or record.legs
+        rounds = [Round(check, looked[-1], record.exchanges[:0])]
+    if rounds and not record.trouble and only_looked_earlier(record, rounds[-1]):
+        # Release 1.0 did not look again after --resume. What it would have seen is on record.
+        rounds = [*rounds, replace(rounds[-1], leg=record.leg)]
+    counting = []
+    for each in rounds:
+        judged = judge_round(record, each, row, timeline)
+        if judged and (judged.verdict.status is Status.FAIL or still_holds(record, each, row)):
+            counting.append(judged)
+    return counting
+
+
+def _over_all_rounds(record: Record, check: Check, row: Row | None, verdicts: Sequence[Verdict]) -> Verdict:
+    if request := record.unanswered_request(check):
+        message = f"the run died while request {request.number} ({request.step}) was in flight"
+        return Verdict(
+            Status.FAIL, f"{message}: the board hung, or the gate was killed", (), (request.number,)
+        )
+    if row is None and (failure := _failure_before_resuming(record, check)):
+        return failure
+
+    wanted = rounds_wanted(record, row)
+    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status), default=None)
+    alike = sum(worst is not None and verdict.status is worst.status for verdict in verdicts)
     if worst and worst.status is Status.FAIL:
-        failed_runs = sum(verdict.status is Status.FAIL for verdict in judged)
-        rate = f"failed {failed_runs} of {len(judged)} runs ({failed_runs / len(judged):.0%}); the first: "
-        return replace(worst, message=rate + worst.message) if wanted > 1 and len(judged) > 1 else worst
-    if worst is None or (len(judged) < wanted and worst.status is not Status.UNKNOWN):
-        why = record.ended.trouble if record.ended and record.ended.trouble else "the run was cut short"
-        return unknown(f"{'not finished' if rounds else 'not run'}: {why}")
+        if wanted == 1 or len(verdicts) == 1:
+            return worst
+        rate = f"failed {alike} of {len(verdicts)} runs ({alike / len(verdicts):.0%})"
+        counted = replace(worst, reworded=f"{rate}; the first: {worst.account}")
+        return counted.headed(worst.message, (f"{rate}; this is the first", *worst.details))
+
+    # A check that applied when the run began is not excused by a board that has lost its NPU since.
+    legs = [leg for leg in record.legs if leg.machine]
+    reasons = [not_applicable(check, row, leg.machine, leg.options) for leg in legs if leg.machine]
+    if reasons and all(reasons):
+        return skipped(str(reasons[-1]))
+    if worst is None or (len(verdicts) < wanted and worst.status is not Status.UNKNOWN):
+        return unknown(_why_unfinished(record, check))
     if wanted > 1 and worst.status is Status.PASS:
-        passes = sum(verdict.status is Status.PASS for verdict in judged)
-        return replace(worst, message=f"{passes} of {len(judged)} runs passed; the first: {worst.message}")
+        return replace(worst, message=f"{alike} of {len(verdicts)} runs passed; the first: {worst.message}")
     return worst
 
 
-def _tried(rounds: dict[int, Round]) -> list[Round]:
-    """A round that could not start counts for nothing once a resumed run has made up for it."""
-    last = max(rounds, default=0)
-    return [one for number, one in rounds.items() if number == last or not _never_started(one)]
+def _failure_before_resuming(record: Record, check: Check) -> Verdict | None:
+    """Uninstalling a row must not take away the FAIL that it gave."""
+    for leg in record.legs[:-1]:
+        result = leg.results.get(check.name)
+        if result and result.status is Status.FAIL:
+            return Verdict(
+                Status.FAIL, result.message, result.warnings, result.requests, details=result.details
+            )
+    return None
 
 
-def _never_started(one: Round) -> bool:
-    return bool(one.ended and one.ended.not_run)
+def _why_unfinished(record: Record, check: Check) -> str:
+    rounds = record.rounds_of(check)
+    if record.ended is None:
+        why = "the run was cut short"
+    else:
+        why = record.ended.trouble or "it ran only before the board changed"
+    return f"{'not finished' if rounds else 'not run'}: {why}"
 
 
-def _one_round(record: Record, check: Check, row: Row | None, one: Round) -> Verdict | None:
-    """None for a round that was interrupted before anything went wrong."""
-    if one.ended and one.ended.not_run:
-        # The cause is reported once, by its own row; if that row was left out, here.
-        reported = one.ended.cause is None or any(other.name == one.ended.cause for other in record.checks)
-        return (unknown if reported else failed)(f"not run: {one.ended.not_run}")
-    evidence = evidence_of(record, check, row, one)
-    if row and one.ended and not one.ended.broke:
-        return decide(row, evidence)
-    seen = decide(row, evidence) if row and row.scope == "run" else shared_verdict(evidence)
-    if seen and seen.status is Status.FAIL:
-        return seen
-    if row is None:
-        return unknown(f"the row {check.row} is not installed here, so it cannot be judged")
-    return unknown(f"the row's probe broke: {one.ended.broke}") if one.ended else None
-
-
-def _kernel_lines(record: Record, requests: tuple[int, ...]) -> tuple[str, ...]:
-    if not requests:
-        return ()
-    # One scanner reads all, since an event's lines can fall into two windows.
-    scanner = Scanner(kernel_rules(record.machine, record.options, frozenset(record.backend_pids)))
-    lines = [
-        _kernel_line(fault, f"{when} {exchange.label}")
-        for exchange in record.exchanges
-        for when, window in (("before", exchange.gap), ("during", exchange.kernel))
-        for fault in map(scanner.feed, window.records)
-        if fault and fault.fatal and exchange.request.number in requests
-    ]
-    more = len(lines) - _MOST_KERNEL_LINES
-    return (*lines[:_MOST_KERNEL_LINES], *([f"and {more} more"] if more > 0 else []))
-
-
-def _kernel_line(fault: Fault, when: str) -> str:
-    stamp = f"[{fault.record.stamp.strip('[] ')}] " if fault.record.stamp else ""
-    return f"{stamp}{fault.record.text[:300]} ({when})"
+def _kernel_lines(timeline: Timeline, verdict: Verdict, row: Row | None) -> tuple[str, ...]:
+    if row and row.phase == "settle":
+        events = timeline.faults
+    else:
+        events = [event for event in timeline.faults if event.place.number in verdict.requests]
+    lines = []
+    for event in events[:_MOST_KERNEL_LINES]:
+        place, record = event.place, event.fault.record
+        when = f"{place.when} {place.request.step}" if place.request else place
+        stamp = f"[{record.stamp.strip('[] ')}] " if record.stamp else ""
+        lines.append(f"{stamp}{record.text[:300]} ({when})")
+    if len(events) > _MOST_KERNEL_LINES:
+        lines.append(f"and {len(events) - _MOST_KERNEL_LINES} more")
+    return tuple(lines)

@@ -6,6 +6,7 @@ from statistics import median
 from releasecheck.evidence.exchange import Exchange
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Speed
+from releasecheck.evidence.thinking import Thinking, thought_in
 
 # Replies are timed only where they are alike from run to run: short prompt, plain decoding, nothing beside them.
 _LONGEST_TIMED_BODY = 1200
@@ -19,17 +20,21 @@ def speeds(record: Record) -> tuple[Speed, ...]:
 
 def _speed(record: Record, model: str) -> Speed:
     first_tokens_s, rates = array("d"), array("d")
-    requests = generated = prompted = 0
+    requests = generated = prompted = thought = 0
+    thinking: Thinking | None = None
     for check in record.checks:
         if check.model is None or check.model.id != model:
             continue
-        for one in record.rounds.get(check.name, {}).values():
+        for one in record.rounds_of(check):
             for exchange in one.exchanges:
                 if exchange.request.kind != "chat":
                     continue
                 requests += 1
                 generated += exchange.reply.generated_tokens or 0
                 prompted += _accepted_prompt_tokens(exchange)
+                if found := thought_in(exchange.reply):
+                    thought += found.tokens
+                    thinking = exchange.request.thinking or thinking
                 if is_timed(exchange) and (first_token_s := exchange.first_token_s) is not None:
                     first_tokens_s.append(first_token_s)
                     # A long reply weighs more: its speed is the less noisy.
@@ -43,6 +48,8 @@ def _speed(record: Record, model: str) -> Speed:
         requests=requests,
         generated_tokens=generated,
         prompt_tokens=prompted,
+        thinking=thinking,
+        thought_tokens=thought,
     )
 
 
@@ -59,6 +66,7 @@ def is_timed(exchange: Exchange) -> bool:
         exchange.ok
         and exchange.reply.finish_reason is not None
         and not request.may_refuse
+        and exchange.after.npu_jobs is None
         and len(request.body) <= _LONGEST_TIMED_BODY
         and not any(name in request.fields for name in _SLOWING_FIELDS)
     )

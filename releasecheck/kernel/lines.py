@@ -1,6 +1,7 @@
 """Bytes as they were saved or captured -> blocks of clean, whole lines."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from releasecheck.kernel.signatures import NEEDLES
@@ -11,9 +12,13 @@ _MESSAGE_BYTES = 1024
 _PREFIX_BYTES = 128
 
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,256}(?:\x07|\x1b\\)|\(B)")
-_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
-_FOLDED_JSON_START = re.compile(rb'[\s\xef\xbb\xbf\xfe\xff]*(?:\{\s*"dmesg"|\{\s*\n\s*"|\[\s*\{\s*")')
-_JSON_FRAME = b' \t\n[]{},:"dmesg' + b"".join(_BYTE_ORDER_MARKS)
+# No UTF-8 text holds these bytes. They are what a serial line makes of noise, and all that sets the
+# ASCII in UTF-16 or UTF-32 apart from plain ASCII. So no encoding has to be guessed from the first bytes.
+_NOISE = b"\0\xfe\xff"
+_NO_BREAK_SPACE = "\xa0".encode()
+_CR_TO_LF = bytes.maketrans(b"\r", b"\n")
+_FOLDED_JSON_START = re.compile(rb'\s*(?:\{\s*"dmesg"|\{\s*\n\s*"|\[\s*\{\s*")')
+_JSON_FRAME = b' \t\n[]{},:"dmesg' + BOM_UTF8
 _FLAT_JSON_OBJECT = re.compile(rb'\{\s*(?=")(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\}')
 _MAX_JSON_OBJECT_BYTES = 65536
 
@@ -27,8 +32,9 @@ class LineBuffer:
         """None until enough has come to tell."""
 
     def feed(self, chunk: bytes) -> bytes:
-        # Dropping NULs also turns the ASCII in UTF-16 or UTF-32 into plain ASCII, from any offset.
-        data = self._pending + chunk.replace(b"\0", b"").replace(b"\r", b"\n")
+        data = self._pending + chunk
+        if not data.isascii() or b"\0" in data or b"\r" in data:
+            data = data.translate(_CR_TO_LF, _NOISE).replace(BOM_UTF8, b"").replace(_NO_BREAK_SPACE, b" ")
         if self._folded_json is None:
             if not data.strip(_JSON_FRAME) and len(data) < MAX_LINE_BYTES:
                 self._pending = data
@@ -80,10 +86,4 @@ def split_long_line(line: bytes) -> Iterator[bytes]:
 
 
 def _clean(block: bytes) -> bytes:
-    if b"\x1b" in block:
-        block = _ESCAPE.sub(b"", block)
-    if not block.isascii():
-        for mark in _BYTE_ORDER_MARKS:
-            block = block.replace(mark, b"")
-        block = block.replace(b"\xc2\xa0", b" ")
-    return block
+    return _ESCAPE.sub(b"", block) if b"\x1b" in block else block

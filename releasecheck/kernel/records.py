@@ -8,7 +8,8 @@ from typing import Any
 
 from releasecheck.evidence.kernel import KernelRecord
 from releasecheck.kernel.lines import split_long_line
-from releasecheck.kernel.signatures import NEEDLES, NPU_DRIVERS
+from releasecheck.kernel.signatures import NEEDLES
+from releasecheck.npus import BY_DRIVER
 
 _LEVELS = ("emerg", "alert", "crit", "err", "warn", "notice", "info", "debug")
 _JOURNAL_NOTES = ("-- cursor: ", "-- No entries", "-- Boot ", "-- Reboot", "-- Logs begin", "-- Journal ")
@@ -29,21 +30,6 @@ _SYSLOG_TAG = re.compile(
     r"(?P<tag>[A-Za-z_(/][\w./@()-]*)(?P<pid>\[\d+\])?: ?(?P<text>.*)"
 )
 _SHELL_COMMAND = re.compile(r"(?:^|[#$] |\| ?)(?:sudo )?(?:[ez]?grep|rg|awk|echo) ")
-
-# Anything that only a kernel log is likely to hold: a printer's prefix, or a line in a driver's style.
-_KERNEL_LINE = re.compile(
-    rb"^(?:[^\n]{0,80}(?:\bkernel: |\[[ +]*\d+\.\d{6}[] ]|[\w-] [0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d: )"
-    rb"|\d+,\d+,\d+,[-c+][^;\n]*;|<\d>|kern *:\w+ *: |\[\w+ \w+ +\d+ \d\d:\d\d:\d\d \d{4}\] "
-    rb"|\[\w{3}\d\d \d\d:\d\d\] |\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d,\d{6}[+-]"
-    rb'|\{[^\n]*(?:"_TRANSPORT" ?: ?"kernel"|"SYSLOG_IDENTIFIER" ?: ?"kernel"|"pri": *\d)'
-    rb"|(?:[\d:.]+ +)?(?:Linux version \d|\[drm[]:]|(?:amdxdna|aie\d?_\w+|RKNPU): "
-    rb"|(?:ACPI|audit|usb [\d.-]+): |EXT4-fs ))",
-    re.MULTILINE,
-)
-
-
-def looks_like_kernel_log(block: bytes) -> bool:
-    return _KERNEL_LINE.search(block) is not None
 
 
 def parse_block(block: bytes) -> Iterator[KernelRecord]:
@@ -67,9 +53,8 @@ def parse_line(line: str) -> KernelRecord | None:
         return record
     if kmsg := _KMSG.match(line):
         uptime_s = int(kmsg[2]) / 1e6
-        return _with_priority(
-            KernelRecord(_unescape(kmsg[3]), None, uptime_s, f"{uptime_s:.6f}"), int(kmsg[1])
-        )
+        record = KernelRecord(_unescape(kmsg[3]), None, uptime_s, f"{uptime_s:.6f}")
+        return _with_priority(record, int(kmsg[1]))
     priority = _PRIORITY.match(line)
     if not priority:
         return _parse_stamped(line)
@@ -107,7 +92,9 @@ def _parse_stamped(line: str) -> KernelRecord:
 
 def _names_a_program(tagged: re.Match[str], syslog_stamp: bool) -> bool:
     """Kernel messages also begin with "word word: ", and taking one for a program's would hide a fault."""
-    if not tagged["host"] or tagged["host"] in NPU_DRIVERS or tagged["tag"] in NPU_DRIVERS:
+    # A board may be named after its NPU's driver, but no device has a pid.
+    is_a_drivers = not tagged["pid"] and (tagged["host"] in BY_DRIVER or tagged["tag"] in BY_DRIVER)
+    if not tagged["host"] or is_a_drivers:
         return False
     if tagged["text"].startswith(("segfault at", "unhandled ", "Oops")):
         return False

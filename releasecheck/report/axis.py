@@ -16,7 +16,7 @@ class Axis:
     @staticmethod
     def from_zero(highest: float, unit: str = "") -> "Axis":
         step = _round_step(highest / (_PLOT_STEPS - 1)) if highest > 0 else 1
-        return Axis(0, step * (floor(highest / step) + 1), unit, _PLOT_STEPS)
+        return Axis(0, step * (floor(max(highest, 0) / step) + 1), unit, _PLOT_STEPS)
 
     def percent(self, value: float) -> float:
         return round(min(max((value - self.low) / (self.high - self.low), 0), 1) * 100, 2)

@@ -4,29 +4,24 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TextIO
+from typing import Any, Literal, TextIO
 
 from releasecheck.evidence.exchange import Request
 from releasecheck.report.safe_text import printable
-
-if TYPE_CHECKING:
-    from rich.text import Text
 
 _STYLES = {"PASS": "green", "FAIL": "red", "UNKNOWN": "yellow", "SKIP": "cyan", "WAIVED": "magenta"}
 _STATUS = re.compile(rf"(?:RESULT: )?({'|'.join(_STYLES)}) ")
 
 
 class Console:
+    shows_progress = False
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
     @staticmethod
     def on(stream: TextIO) -> "Console":
         return _Terminal(stream) if stream.isatty() and os.environ.get("TERM") != "dumb" else Console(stream)
-
-    @property
-    def shows_progress(self) -> bool:
-        return False
 
     def print(self, lines: Iterable[str]) -> None:
         try:
@@ -48,24 +43,23 @@ class Console:
 
 
 class _Terminal(Console):
+    shows_progress = True
+
     def __init__(self, stream: TextIO) -> None:
+        # A run that is piped does not pay for these imports.
         from rich.console import Console as RichConsole
         from rich.live import Live
+        from rich.text import Text
 
         super().__init__(stream)
-        colours = None if os.environ.get("NO_COLOR") else "standard"
-        self._rich = RichConsole(file=stream, color_system=colours, highlight=False, soft_wrap=True)  # type: ignore[arg-type]
+        colours: Literal["standard"] | None = None if os.environ.get("NO_COLOR") else "standard"
+        self._rich = RichConsole(file=stream, color_system=colours, highlight=False, soft_wrap=True)
+        self._text = Text
         self._request: Request | None = None
         self._events = 0
         self._sent_at = self._first_event_at = 0.0
         # Drawn on a timer, so a chunk costs only the bookkeeping in `progress`.
-        self._live = Live(
-            console=self._rich, transient=True, refresh_per_second=5, get_renderable=self._status
-        )
-
-    @property
-    def shows_progress(self) -> bool:
-        return True
+        self._live = Live(console=self._rich, transient=True, refresh_per_second=5, get_renderable=self._line)
 
     def progress(self, request: Request, events: int) -> None:
         if events == 0:
@@ -81,23 +75,18 @@ class _Terminal(Console):
         self._live.stop()
 
     def _print(self, line: str) -> None:
-        from rich.text import Text
-
-        text = Text(line, style="dim" if line.startswith(" ") else "")
+        text = self._text(line, style="dim" if line.startswith(" ") else "")
         if status := _STATUS.match(line):
             text.stylize(f"bold {_STYLES[status[1]]}", 0, status.end(1))
         self._request = None
         self._rich.print(text)
 
-    def _status(self) -> "Text":
-        from rich.text import Text
-
-        if (request := self._request) is None:
-            return Text()
-        now = time.monotonic()
-        status = f"  {request.row}: {request.label}, {now - self._sent_at:.0f} s"
+    def _line(self) -> Any:
+        request, now = self._request, time.monotonic()
+        if request is None:
+            return self._text()
+        line = f"  {request.row}: {request.step}, {now - self._sent_at:.0f} s"
         if self._events > 1 and now > self._first_event_at > 0:
-            status += (
-                f", {self._events} tokens, {(self._events - 1) / (now - self._first_event_at):.1f} tokens/s"
-            )
-        return Text(printable(status), style="dim", no_wrap=True, overflow="ellipsis")
+            rate = (self._events - 1) / (now - self._first_event_at)
+            line += f", {self._events} tokens, {rate:.1f} tokens/s"
+        return self._text(printable(line), style="dim", no_wrap=True, overflow="ellipsis")

@@ -2,18 +2,17 @@
 
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Outcome, Result, Status
-from releasecheck.judge.versions import versions
+from releasecheck.policy.versions import versions
 from releasecheck.report.safe_text import one_line
-
-_SIMULATED = "SIMULATED board: this says nothing about any real one"
-_SELF_TEST = "Self-test of the verdicts: no board was looked at"
 
 
 def caveat(record: Record) -> str | None:
     """Why this report must not be taken for a real board's."""
     if record.options.self_test:
-        return _SELF_TEST
-    return _SIMULATED if record.options.simulated is not None else None
+        return "Self-test of the verdicts: no board was looked at"
+    if record.options.simulated is not None:
+        return "SIMULATED board: this says nothing about any real one"
+    return None
 
 
 def unpassed(outcome: Outcome) -> list[Result]:
@@ -31,21 +30,21 @@ def facts(record: Record) -> dict[str, str]:
     """Each is one line of visible text."""
     machine, options, npu = record.machine, record.options, record.machine.npu
     found: dict[str, object] = {"host": machine.hostname + (" (remote)" if machine.remote else "")}
+    log = f"unreadable: {machine.log_unreadable}" if machine.log_unreadable else machine.log_source
     found |= versions(record)
     found["started"] = f"{record.started.at:%Y-%m-%d %H:%M:%S %Z}"
     if not options.self_test:
         found |= {
-            "resumed": ", ".join(f"{each.at:%Y-%m-%d %H:%M:%S %Z}" for each in record.resumed),
+            "resumed": ", ".join(f"{leg.began:%Y-%m-%d %H:%M:%S %Z}" for leg in record.legs[1:]),
             "took": seconds(duration_s(record)),
+            "label": options.label,
             "profile": options.profile,
             "seed": str(options.seed),
             "URL": record.server and record.server.origin,
             "NPU address": npu and npu.address,
             "TDR timeout": npu and npu.tdr_timeout_ms is not None and f"{npu.tdr_timeout_ms} ms",
             "virtual": machine.virtual,
-            "kernel log": f"unreadable: {machine.log_unreadable}"
-            if machine.log_unreadable
-            else machine.log_source,
+            "kernel log": log,
             "boot id": machine.boot_id,
             "baseline": options.baseline and f"{options.baseline.path}, {options.baseline.started:%Y-%m-%d}",
         }

@@ -1,26 +1,23 @@
 """--html: one page that needs no network and no script."""
 
 from collections import Counter
-from importlib.resources import files
 from itertools import chain
-
-from jinja2 import Environment, StrictUndefined
 
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Outcome, Result, Status
-from releasecheck.judge.verdict import counted
 from releasecheck.report import curl
+from releasecheck.report.chart import COLUMNS, Chart, Lane
 from releasecheck.report.close_up import close_ups
 from releasecheck.report.facts import caveat, duration_s, facts, seconds, unpassed
+from releasecheck.report.frame import fill
 from releasecheck.report.kernel_events import KernelEvents, log_line
+from releasecheck.report.neighbours import lost
 from releasecheck.report.plots import SpeedPlots
 from releasecheck.report.request_list import MOST_LINKED, RequestList
 from releasecheck.report.safe_text import one_line
-from releasecheck.report.story import lost
-from releasecheck.report.timeline import COLUMNS, Chart, Lane
+from releasecheck.text.wording import counted
 
 _LONGEST_COMMAND = 100_000
-_SIGNS = {Status.PASS: "✓", Status.FAIL: "✕", Status.UNKNOWN: "?", Status.SKIP: "–", Status.WAIVED: "!"}
 
 
 class _Page:
@@ -30,13 +27,12 @@ class _Page:
         self.statuses = {result.name: result.status for result in outcome.results}
         self.overview = Chart(0, duration_s(record), breaks_off=record.ended is None)
         self.kernel = KernelEvents(record)
-        self.requests = RequestList(record, outcome)
+        self.requests = RequestList(record, outcome, self.kernel.timeline)
         speeds = {model.id: SpeedPlots() for model in record.models}
         models = {check.name: check.model.id for check in record.checks if check.model}
         lanes: dict[str, Lane] = {}
         for exchange in chain(record.exchanges, map(lost, record.in_flight.values())):
             row = exchange.request.row
-            self.kernel.feed(exchange)
             self.requests.feed(exchange)
             self.overview.watch(exchange)
             if row not in lanes:
@@ -55,11 +51,9 @@ class _Page:
 
 
 def render(record: Record, outcome: Outcome) -> str:
-    folder = files("releasecheck.report")
-    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    jinja.filters |= {"line": one_line, "log_line": log_line, "seconds": seconds, "counted": counted}
-    return jinja.from_string(folder.joinpath("page.html.j2").read_text("utf-8")).render(
-        css=folder.joinpath("page.css").read_text("utf-8"),
+    return fill(
+        "report/page.html.j2",
+        {"log_line": log_line, "seconds": seconds, "counted": counted},
         outcome=outcome,
         reasons=_reasons(outcome),
         counts=Counter(result.status for result in outcome.results),
@@ -68,7 +62,6 @@ def render(record: Record, outcome: Outcome) -> str:
         log_off=record.options.kernel_log == "none",
         page=_Page(record, outcome),
         scripts=curl.scripts(record, outcome, _LONGEST_COMMAND),
-        signs=_SIGNS,
         columns=COLUMNS,
         most_linked=MOST_LINKED,
     )

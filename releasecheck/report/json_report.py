@@ -22,6 +22,7 @@ def render(record: Record, outcome: Outcome) -> str:
         "tool_version": record.started.tool_version,
         "started": record.started.at.isoformat(),
         "simulated": record.options.simulated is not None,
+        "label": record.options.label,
         "profile": record.options.profile,
         "seed": record.options.seed,
         "machine": {

@@ -7,7 +7,7 @@ from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Outcome, Result, Status
 from releasecheck.report import curl, lines
 from releasecheck.report.facts import caveat, duration_s, facts
-from releasecheck.report.safe_text import one_line, printable
+from releasecheck.report.safe_text import one_line
 
 _TAGS = {Status.FAIL: "failure", Status.UNKNOWN: "error", Status.SKIP: "skipped", Status.WAIVED: "skipped"}
 _COUNTS = {"tests": ".//testcase", "failures": ".//failure", "errors": ".//error", "skipped": ".//skipped"}
@@ -15,20 +15,22 @@ _LONGEST_COMMAND = 200_000
 
 
 def render(record: Record, outcome: Outcome) -> str:
-    name, options = "releasecheck", record.options
-    name += ".self-test" if options.self_test else ".SIMULATED" if options.simulated is not None else ""
+    name = "releasecheck"
+    if record.options.self_test:
+        name += ".self-test"
+    elif record.options.simulated is not None:
+        name += ".SIMULATED"
     root = Element("testsuites", name=name)
     suite = SubElement(root, "testsuite", name=name, timestamp=f"{record.started.at:%Y-%m-%dT%H:%M:%S}")
     suite.set("hostname", one_line(record.machine.hostname, 300) or "localhost")
     properties = SubElement(suite, "properties")
-    about = {"result": str(outcome.status), "note": caveat(record)} | facts(record)
-    for key, value in about.items():
+    for key, value in {"result": str(outcome.status), "note": caveat(record), **facts(record)}.items():
         if value:
             SubElement(properties, "property", name=key, value=value)
-    results = [*outcome.results, *whole_run(outcome)]
     scripts = curl.scripts(record, outcome, _LONGEST_COMMAND)
-    suite.extend(case(result, name, scripts.get(result.name)) for result in results)
-    SubElement(suite, "system-out").text = _output("\n".join(lines.closing_lines(outcome)))
+    for result in [*outcome.results, *whole_run(outcome)]:
+        suite.append(case(result, name, scripts.get(result.name)))
+    SubElement(suite, "system-out").text = _without_attachments("\n".join(lines.closing_lines(outcome)))
     for element in (root, suite):
         element.set("time", f"{duration_s(record):.3f}")
     return document(root)
@@ -38,6 +40,8 @@ def document(root: Element) -> str:
     """The file's text, with the counts filled in."""
     for element in (root, *root.findall("testsuite")):
         element.attrib |= {count: str(len(element.findall(path))) for count, path in _COUNTS.items()}
+    # The schema of Jenkins' xUnit plugin has this count only on a suite.
+    del root.attrib["skipped"]
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -53,18 +57,22 @@ def case(result: Result, suite_name: str, more: str | None = None) -> Element:
     element = Element(
         "testcase", name=one_line(result.name, 500), classname=suite_name, time=f"{result.duration_s:.3f}"
     )
-    message = lines.full_message(result)
-    if (tag := _TAGS.get(result.status)) is None:
-        SubElement(element, "system-out").text = _output(message)
+    message, below = lines.message_line(result), lines.lines_below(result)
+    if result.status is Status.PASS:
+        SubElement(element, "system-out").text = _without_attachments("\n".join([message, *below]))
         return element
     shown = f"WAIVED: {message}" if result.status is Status.WAIVED else message
-    details = [shown, *(f"kernel: {printable(line)}" for line in result.kernel_lines)]
-    details += [f"repeat: {one_line(result.repeat_command, 10_000)}"] if result.repeat_command else []
-    details += [more] if more else []
-    SubElement(element, tag, message=shown, type=str(result.status)).text = "\n".join(details)
+    details = [shown, *below]
+    if result.repeat_command:
+        details.append(f"repeat: {one_line(result.repeat_command, 10_000)}")
+    details += lines.waiver_lines(result)
+    if more:
+        details.append(more)
+    problem = SubElement(element, _TAGS[result.status], message=shown, type=str(result.status))
+    problem.text = "\n".join(details)
     return element
 
 
-def _output(text: str) -> str:
+def _without_attachments(text: str) -> str:
     """Jenkins and GitLab publish any file that a test's output names in this way."""
     return text.replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")

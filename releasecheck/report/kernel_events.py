@@ -1,19 +1,18 @@
-"""The kernel's faults and warnings over a whole run, each put on the run's clock."""
+"""The kernel's faults and warnings as a report shows them: on the run's clock, and among their neighbouring lines."""
 
-from array import array
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from releasecheck.evidence.exchange import Exchange
-from releasecheck.evidence.kernel import KernelRecord, KernelWindow
-from releasecheck.evidence.machine import Machine
+from releasecheck.evidence.kernel import KernelRecord
 from releasecheck.evidence.record import Record
-from releasecheck.judge.results import kernel_rules
-from releasecheck.kernel import Fault, Scanner, find_faults
+from releasecheck.kernel import Fault
+from releasecheck.kernel.timeline import Event, Timeline
 
-_MOST_FAULTS, _MOST_WARNINGS, _MOST_LINES = 200, 50, 60
+_MOST_FAULTS, _MOST_EARLIER, _MOST_LINES = 200, 10, 60
 _LINES_BEFORE, _LINES_AFTER = 3, 12
-# The uptime is read when the run starts; after a wait for the server, it is read again.
+# The uptime is read when a leg starts; after a wait for the server, it is read again.
 _WAIT_FOR_SERVER_S = 1.0
 # How far that reading and the log's own clock may be apart for the clock still to be believed.
 _CLOCK_SLACK_S = 0.05
@@ -25,6 +24,7 @@ class KernelEvent:
     number: int
     """Of the request whose exchange holds it."""
     where: str
+    during: bool
     opened_s: float
     read_at_s: float
     """It was logged between these two, whatever any clock says."""
@@ -32,120 +32,70 @@ class KernelEvent:
     clocked: bool
     """Whether `at_s` is by the kernel's clock. If not, only the window is known."""
 
-    @property
-    def during(self) -> bool:
-        return self.where.startswith("during")
-
-
-@dataclass(frozen=True)
-class _Seen:
-    fault: Fault
-    number: int
-    where: str
-    read_at_s: float
-    by_clock_s: float | None
-    reply_ended_s: float
-
 
 class KernelEvents:
-    """Feed it every exchange in order."""
-
     def __init__(self, record: Record) -> None:
-        rules = kernel_rules(record.machine, record.options, frozenset(record.backend_pids))
-        self.faults = self.warnings = 0
-        self.lines: list[str] = []
+        self.timeline = timeline = Timeline.of_run(record)
+        self.earlier = [log_line(fault.record) for fault in timeline.earlier[-_MOST_EARLIER:]]
+        excerpt = list(_excerpt(timeline.faults[:_MOST_FAULTS]))
+        self.lines = excerpt[:_MOST_LINES]
         """The log around the first faults, as a bug report wants it."""
-        self.lines_left_out = 0
-        # A resumed run's later looks at the log hold the run's own faults.
-        first = next(
-            (one.machine for each in record.rounds.values() for one in each.values()), record.machine
-        )
-        history = find_faults(first.log_history.records, rules)
-        self.earlier = [log_line(fault.record) for fault in history if fault.fatal][-10:]
-        self._record, self._scanner = record, Scanner(rules)
-        self._seen: list[_Seen] = []
-        self._readings_s = array("d", [0.0])
-        self._machine: Machine | None = None
-        self._booted_s: float | None = None
-        self._previous, self._lines_owed = "", 0
-
-    def feed(self, exchange: Exchange) -> None:
-        request = exchange.request
-        self._set_clock(exchange)
-        after = f"after {self._previous}" if self._previous else "before the first request"
-        settling = request.kind == "wait" and request.label == "settle"
-        self._scan(exchange, exchange.gap, after)
-        self._scan(exchange, exchange.kernel, after if settling else f"during {name_of(exchange)}")
-        self._previous = self._previous if settling else name_of(exchange)
-
-    @property
-    def left_out(self) -> int:
+        self.lines_left_out = len(excerpt) - len(self.lines)
+        self.left_out = max(0, len(timeline.faults) - _MOST_FAULTS) + timeline.warnings_left_out
         """How many of the later events `events` lacks."""
-        return self.faults + self.warnings - len(self._seen)
+        self._record = record
 
     def events(self) -> list[KernelEvent]:
-        readings_s = sorted(self._readings_s)
-        return [
-            _place(seen, readings_s[max(0, bisect_left(readings_s, seen.read_at_s) - 1)])
-            for seen in self._seen
-        ]
+        shown = (*self.timeline.faults[:_MOST_FAULTS], *self.timeline.warnings)
+        return sorted(map(self._on_the_clock, shown), key=lambda event: event.at_s)
 
-    def _set_clock(self, exchange: Exchange) -> None:
-        """A resumed run may be on another boot."""
-        one = self._record.rounds.get(exchange.request.row, {}).get(exchange.request.round)
-        machine = one.machine if one else self._record.machine
-        if machine is not self._machine:
-            began_s, first_s = max(self._readings_s), exchange.gap.read_at_s
-            read_at_s = first_s if first_s - began_s > _WAIT_FOR_SERVER_S else began_s
-            self._machine = machine
-            self._booted_s = None if machine.uptime_s is None else read_at_s - machine.uptime_s
+    @cached_property
+    def _readings_s(self) -> list[float]:
+        """Each time at which the log was read."""
+        windows = (window for each in self._record.exchanges for window in (each.gap, each.kernel))
+        return sorted([0.0, *(window.read_at_s for window in windows)])
 
-    def _scan(self, exchange: Exchange, window: KernelWindow, where: str) -> None:
-        self._readings_s.append(window.read_at_s)
-        request, shown_to = exchange.request, 0
-        for place, record in enumerate(window.records):
-            fault = self._scanner.feed(record)
-            if fault and fault.fatal:
-                self._keep(f"-- {where}: {fault.summary}")
-                for earlier in window.records[max(shown_to, place - _LINES_BEFORE) : place]:
-                    self._keep(log_line(earlier))
-                self._lines_owed = 1 + _LINES_AFTER
-            if self._lines_owed:
-                self._keep(log_line(record))
-                self._lines_owed, shown_to = self._lines_owed - 1, place + 1
-            if fault and self._counted(fault):
-                booted_s, uptime_s = self._booted_s, record.uptime_s
-                by_clock_s = None if booted_s is None or uptime_s is None else booted_s + uptime_s
-                ended_s = request.sent_at_s + exchange.duration_s
-                self._seen.append(_Seen(fault, request.number, where, window.read_at_s, by_clock_s, ended_s))
+    def _reading_before(self, time_s: float) -> float:
+        return self._readings_s[max(0, bisect_left(self._readings_s, time_s) - 1)]
 
-    def _counted(self, fault: Fault) -> bool:
-        """Whether there is still room for it."""
-        self.faults += fault.fatal
-        self.warnings += not fault.fatal
-        return self.faults <= _MOST_FAULTS if fault.fatal else self.warnings <= _MOST_WARNINGS
+    def _on_the_clock(self, event: Event) -> KernelEvent:
+        place, read_at_s = event.place, event.window.read_at_s
+        opened_s = self._reading_before(read_at_s)
+        at_s = self._by_the_kernels_clock(event)
+        clocked = at_s is not None and opened_s - _CLOCK_SLACK_S <= at_s <= read_at_s + _CLOCK_SLACK_S
+        if at_s is None or not clocked:
+            # The middle of the request is the best guess, and not that of the watch that may follow it.
+            at_s = (opened_s + min(read_at_s, place.until_s)) / 2
+        at_s = min(max(at_s, opened_s), read_at_s)
+        during = place.when == "during"
+        return KernelEvent(event.fault, place.number, str(place), during, opened_s, read_at_s, at_s, clocked)
 
-    def _keep(self, line: str) -> None:
-        if len(self.lines) < _MOST_LINES:
-            self.lines.append(line)
-        else:
-            self.lines_left_out += 1
+    def _by_the_kernels_clock(self, event: Event) -> float | None:
+        if event.place.request is None or event.fault.record.uptime_s is None:
+            return None
+        # A resumed run may be on another boot.
+        leg = self._record.round_of(event.place.request).leg
+        if leg.machine is None or leg.machine.uptime_s is None or not leg.exchanges:
+            return None
+        first_s = leg.exchanges[0].gap.read_at_s
+        began_s = self._reading_before(first_s)
+        looked_s = first_s if first_s - began_s > _WAIT_FOR_SERVER_S else began_s
+        return looked_s + event.fault.record.uptime_s - leg.machine.uptime_s
 
 
-def name_of(exchange: Exchange) -> str:
-    request = exchange.request
-    return f"{request.row}, {request.label} (request {request.number})"
+def _excerpt(faults: list[Event]) -> Iterator[str]:
+    shown_to = 0
+    for index, event in enumerate(faults):
+        if index == 0 or faults[index - 1].window is not event.window:
+            shown_to = 0
+        start, end = max(shown_to, event.line - _LINES_BEFORE), event.line + 1 + _LINES_AFTER
+        following = faults[index + 1 : index + 2]
+        if following and following[0].window is event.window:
+            end = min(end, following[0].line)
+        yield f"-- {event.place}: {event.fault.summary}"
+        yield from map(log_line, event.window.records[start:end])
+        shown_to = end
 
 
 def log_line(record: KernelRecord) -> str:
     return f"[{record.stamp.strip('[] ') or 'no time'}] {record.text}"
-
-
-def _place(seen: _Seen, opened_s: float) -> KernelEvent:
-    read_at_s, by_clock_s = seen.read_at_s, seen.by_clock_s
-    clocked = by_clock_s is not None and opened_s - _CLOCK_SLACK_S <= by_clock_s <= read_at_s + _CLOCK_SLACK_S
-    # Without a clock: the middle of the request, and not of the watch that may follow it.
-    middle_s = (opened_s + min(read_at_s, seen.reply_ended_s)) / 2
-    at_s = by_clock_s if clocked and by_clock_s is not None else middle_s
-    at_s = min(max(at_s, opened_s), read_at_s)
-    return KernelEvent(seen.fault, seen.number, seen.where, opened_s, read_at_s, at_s, clocked)

@@ -12,7 +12,7 @@ from releasecheck.evidence.result import Outcome, Result, Status
 from releasecheck.report import curl
 from releasecheck.report.facts import caveat, facts, failures, unpassed
 from releasecheck.report.kernel_events import KernelEvents
-from releasecheck.report.lines import full_message, speed_line
+from releasecheck.report.lines import KernelLinesOnce, lines_below, message_line, speed_line, waiver_lines
 from releasecheck.report.safe_text import one_line
 
 # GitHub takes 65,536 characters in a comment. Bytes are the stricter count, and the rest is for a job's own words.
@@ -22,25 +22,30 @@ _LONGEST_BACKTICK_RUN = 16
 _MARKS = {Status.PASS: "✅", Status.FAIL: "❌", Status.UNKNOWN: "❓", Status.SKIP: "➖", Status.WAIVED: "⚠️"}
 
 
-class _Need(IntEnum):
+class _Rank(IntEnum):
     """What is kept first when not everything fits."""
 
     FRAME, BOARD, FAILING_ROW, DETAIL, OTHER_ROW, COMMANDS = range(6)
 
 
-_Part = tuple[_Need, str]
+_Part = tuple[_Rank, str]
 
 
 def render(record: Record, outcome: Outcome) -> str:
     others = [result for result in outcome.results if result.status in (Status.PASS, Status.SKIP)]
-    parts = [*_verdict(record, outcome), *_table(unpassed(outcome), _Need.FAILING_ROW)]
+    parts = [*_verdict(record, outcome), *_table(unpassed(outcome), _Rank.FAILING_ROW)]
     parts += [*_failures(record, outcome), *_kernel_log(record)]
     if 0 < len(others) < len(outcome.results):
-        parts.append((_Need.FRAME, "\n### The other checks\n"))
-    parts += [*_table(others, _Need.OTHER_ROW), *_board(record, outcome)]
+        parts.append((_Rank.FRAME, "\n### The other checks\n"))
+    parts += [*_table(others, _Rank.OTHER_ROW), *_board(record, outcome)]
+    return _fit(parts)
+
+
+def _fit(parts: Sequence[_Part]) -> str:
     room, kept = _MOST_BYTES, set()
     for place in sorted(range(len(parts)), key=lambda place: parts[place][0]):
-        if (size := len(parts[place][1].encode()) + 1) <= room:
+        size = len(parts[place][1].encode()) + 1
+        if size <= room:
             room -= size
             kept.add(place)
     text = "".join(f"{part}\n" for place, (_, part) in enumerate(parts) if place in kept)
@@ -50,60 +55,74 @@ def render(record: Record, outcome: Outcome) -> str:
 
 
 def _verdict(record: Record, outcome: Outcome) -> Iterator[_Part]:
-    summary = outcome.summary if re.fullmatch(r"[a-z0-9, ]+", outcome.summary) else _code(outcome.summary)
-    yield _Need.FRAME, f"## {_MARKS[outcome.status]} releasecheck: {outcome.status} ({summary})\n"
+    summary = outcome.summary if re.fullmatch(r"[a-z0-9, ]+", outcome.summary) else code_span(outcome.summary)
+    yield _Rank.FRAME, f"## {_MARKS[outcome.status]} releasecheck: {outcome.status} ({summary})\n"
     if warning := caveat(record):
-        yield _Need.FRAME, f"> **{warning}.**\n"
+        yield _Rank.FRAME, f"> **{warning}.**\n"
     for note in outcome.notes:
         if note != warning:
-            yield _Need.FAILING_ROW, f"Note: {_code(note, 2000)}\n"
+            yield _Rank.FAILING_ROW, f"Note: {code_span(note, 2000)}\n"
 
 
-def _table(results: Sequence[Result], need: _Need) -> Iterator[_Part]:
+def _table(results: Sequence[Result], rank: _Rank) -> Iterator[_Part]:
     if results:
-        yield _Need.FRAME, "| Result | Check | What was seen |\n|---|---|---|"
+        yield _Rank.FRAME, "| Result | Check | What was seen |\n|---|---|---|"
     for result in results:
-        status, message = f"{_MARKS[result.status]}&nbsp;{result.status}", _cell(full_message(result), 600)
-        yield need, f"| {status} | {_cell(result.name, 200)} | {message} |"
+        status, said = f"{_MARKS[result.status]}&nbsp;{result.status}", [message_line(result)]
+        # A failure has a section of its own for the rest.
+        if result.status not in (Status.FAIL, Status.WAIVED):
+            said += lines_below(result)
+        message = table_cell("; ".join(said), 600)
+        yield rank, f"| {status} | {table_cell(result.name, 200)} | {message} |"
 
 
 def _failures(record: Record, outcome: Outcome) -> Iterator[_Part]:
     scripts, shown = curl.scripts(record, outcome, _LONGEST_COMMAND), set()
+    once = KernelLinesOnce()
     for result in failures(outcome):
-        yield _Need.DETAIL, _failure(result)
-        if (script := scripts.get(result.name)) and script not in shown:
+        yield _Rank.DETAIL, _failure(once.of(result))
+        script = scripts.get(result.name)
+        if script and script not in shown:
             shown.add(script)
-            body = f"The requests of {_code(result.name)}:\n\n{_fence(script.splitlines(), 'sh')}"
-            yield _Need.COMMANDS, f"\n<details><summary>Repeat it with curl</summary>\n\n{body}\n\n</details>"
+            body = f"The requests of {code_span(result.name)}:\n\n{fenced(script.splitlines(), 'sh')}"
+            yield _Rank.COMMANDS, f"\n<details><summary>Repeat it with curl</summary>\n\n{body}\n\n</details>"
 
 
 def _failure(result: Result) -> str:
-    seen = [f"{result.status}: {full_message(result)}", *(f"kernel: {line}" for line in result.kernel_lines)]
-    text = f"\n### {result.status} {_code(result.name)}\n\n{_fence(one_line(line, 3000) for line in seen)}"
+    seen = [f"{result.status}: {message_line(result)}", *(f"  {line}" for line in lines_below(result))]
+    text = (
+        f"\n### {result.status} {code_span(result.name)}\n\n{fenced(one_line(line, 3000) for line in seen)}"
+    )
     if result.repeat_command:
-        text += f"\n\nRepeat it:\n\n{_fence([one_line(result.repeat_command, 10_000)], 'sh')}"
+        text += f"\n\nRepeat it:\n\n{fenced([one_line(result.repeat_command, 10_000)], 'sh')}"
+    if result.waiver_to_paste:
+        text += f"\n\n{fenced(waiver_lines(result), 'toml')}"
     return text
 
 
 def _kernel_log(record: Record) -> Iterator[_Part]:
     kernel = KernelEvents(record)
-    for exchange in record.exchanges:
-        kernel.feed(exchange)
-    lines = [*(["-- before the run"] if kernel.earlier else []), *kernel.earlier, *kernel.lines]
-    lines += [f"-- and {kernel.lines_left_out:,} more lines, in the record"] if kernel.lines_left_out else []
+    lines = [*kernel.earlier, *kernel.lines]
+    if kernel.earlier:
+        lines.insert(0, "-- before the run")
+    if kernel.lines_left_out:
+        lines.append(f"-- and {kernel.lines_left_out:,} more lines, in the record")
     if lines:
-        yield _Need.BOARD, f"\n### Kernel log\n\n{_fence(one_line(line, 300) for line in lines)}"
+        yield _Rank.BOARD, f"\n### Kernel log\n\n{fenced(one_line(line, 300) for line in lines)}"
 
 
 def _board(record: Record, outcome: Outcome) -> Iterator[_Part]:
-    yield _Need.FRAME, "\n### Board and run\n\n| Part | Seen |\n|---|---|"
+    yield _Rank.FRAME, "\n### Board and run\n\n| Part | Seen |\n|---|---|"
     for name, value in facts(record).items():
-        yield _Need.BOARD, f"| {name if re.fullmatch('[A-Za-z ]+', name) else _cell(name)} | {_cell(value)} |"
+        yield (
+            _Rank.BOARD,
+            f"| {name if re.fullmatch('[A-Za-z ]+', name) else table_cell(name)} | {table_cell(value)} |",
+        )
     for speed in outcome.speeds:
-        yield _Need.OTHER_ROW, f"| speed | {_cell(speed_line(speed))} |"
+        yield _Rank.OTHER_ROW, f"| speed | {table_cell(speed_line(speed))} |"
 
 
-def _code(text: str, limit: int = 400) -> str:
+def code_span(text: str, limit: int = 400) -> str:
     # Parsers give up on a very long delimiter.
     text = re.sub(f"(`{{{_LONGEST_BACKTICK_RUN}}})(?=`)", r"\1 ", one_line(text, limit))
     ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
@@ -111,12 +130,12 @@ def _code(text: str, limit: int = 400) -> str:
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
-def _cell(text: str, limit: int = 400) -> str:
+def table_cell(text: str, limit: int = 400) -> str:
     # Parsers differ on whether a backslash before an escaped bar undoes the escape.
-    return _code(text, limit).replace("\\|", "\\ |").replace("|", "\\|")
+    return code_span(text, limit).replace("\\|", "\\ |").replace("|", "\\|")
 
 
-def _fence(lines: Iterable[str], language: str = "text") -> str:
+def fenced(lines: Iterable[str], language: str = "text") -> str:
     # A line that is indented by four cannot close a fence, however long its backticks.
     body = "\n".join(f"    {line}" if line.lstrip().startswith("`") else line for line in lines)
     return f"```{language}\n{body}\n```"

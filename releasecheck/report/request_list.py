@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from releasecheck.evidence.exchange import Exchange
 from releasecheck.evidence.record import Record
 from releasecheck.evidence.result import Outcome, Status
-from releasecheck.judge.results import evidence_of
+from releasecheck.judge.rounds import evidence_of
+from releasecheck.kernel.timeline import Timeline
 from releasecheck.report.facts import failures
 from releasecheck.report.requests import Shown, show
 
@@ -26,9 +27,9 @@ class RowRequests:
 class RequestList:
     """Feed it every exchange in order."""
 
-    def __init__(self, record: Record, outcome: Outcome) -> None:
+    def __init__(self, record: Record, outcome: Outcome, timeline: Timeline) -> None:
         self.rows: dict[str, RowRequests] = {}
-        self.problems = _problems(record, outcome)
+        self.problems = problems_of(record, outcome, timeline)
         self._linked = {number for result in failures(outcome) for number in result.requests[:MOST_LINKED]}
         self._quota, self._failing = _ordinary_quota(record), 0
         self._ordinary_room, self._failing_room = _ORDINARY_BYTES, _FAILING_BYTES
@@ -57,13 +58,13 @@ class RequestList:
         return f"#request-{number}" if number in row.shown else f"#{row.anchor}"
 
 
-def _problems(record: Record, outcome: Outcome) -> dict[tuple[str, int], str]:
+def problems_of(record: Record, outcome: Outcome, timeline: Timeline) -> dict[tuple[str, int], str]:
     """What each row holds against its requests, by number. A result names only the first few of a long run."""
     failed = {result.name: result for result in failures(outcome)}
     found = {}
     for check in record.checks:
-        for one in record.rounds.get(check.name, {}).values() if check.name in failed else ():
-            for number, verdict in evidence_of(record, check, None, one).findings.problems.items():
+        for one in record.rounds_of(check) if check.name in failed else ():
+            for number, verdict in evidence_of(one, timeline).findings.problems.items():
                 if verdict.status is Status.FAIL:
                     found[check.name, number] = verdict.message[:300]
     for result in failed.values():
@@ -74,7 +75,7 @@ def _problems(record: Record, outcome: Outcome) -> dict[tuple[str, int], str]:
 
 def _ordinary_quota(record: Record) -> int:
     """How many of each row's other requests are shown: a soak gives way, and the short rows stay whole."""
-    sizes = sorted(sum(len(one.exchanges) for one in rounds.values()) for rounds in record.rounds.values())
+    sizes = sorted(sum(len(one.exchanges) for one in rounds) for rounds in record.rounds.values())
     room = _MOST_ORDINARY
     for place, size in enumerate(sizes):
         if size > (share := room // (len(sizes) - place)):

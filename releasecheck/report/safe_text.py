@@ -4,22 +4,31 @@ import re
 
 _SPACES = re.compile(r" {2,}")
 _RESULT_LINE = re.compile(r"(RESULT)(\s*:)")
+_STATUS = re.compile(r"(PASS|FAIL|UNKNOWN|SKIP|WAIVED)(?=  )")
 
 
 def printable(text: str) -> str:
     """One line that holds no control character and can pass for no result line, even to an unanchored grep."""
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    return _RESULT_LINE.sub(r"\1\\\2", _SPACES.sub(" ", text))
+    return _RESULT_LINE.sub(r"\1\\\2", _SPACES.sub(" ", _spelt_out(text)))
+
+
+def spaced_as_it_is(text: str) -> str:
+    """As `printable`, for a text whose spaces may be its fault."""
+    return _RESULT_LINE.sub(r"\1\\\2", _STATUS.sub(r"\1\\", _spelt_out(text, but="\t")))
 
 
 def visible(text: str, limit: int) -> str:
     """For a page or a file: lines and tabs stay, whatever else cannot be seen is spelt out, and a cut is told."""
-    kept = "".join(
-        c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text[:limit]
-    )
-    return kept + (f" [... {len(text) - limit:,} more characters]" if len(text) > limit else "")
+    if len(text) > limit:
+        text = f"{text[:limit]} [... {len(text) - limit:,} more characters]"
+    return _spelt_out(text, but="\n\t")
 
 
 def one_line(text: str, limit: int) -> str:
-    return visible(text, limit).replace("\n", "\\n").replace("\t", "\\t")
+    return _spelt_out(visible(text, limit))
+
+
+def _spelt_out(text: str, but: str = "") -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in but else c.encode("unicode_escape").decode() for c in text)

@@ -2,15 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Any
 
 from releasecheck.evidence.options import Profile
-from releasecheck.sim.turn import Turn
-
-if TYPE_CHECKING:
-    from releasecheck.sim.state import State
-
-Dialect = Literal["lemonade", "lemonade-10.7", "fastflowlm", "llama.cpp"]
+from releasecheck.sim.state import Dialect, Hook, Moment
 
 
 @dataclass(frozen=True)
@@ -22,12 +17,23 @@ class Fault:
     """The class of field fault that it stands for."""
     row: str
     """The row that should be the first to fail."""
-    story: str
-    act: "Callable[[State, Turn], None] | Callable[[State], None]"
-    when: Literal["chat", "boot", "load", "unload"] = "chat"
+    description: str
+    act: Hook
+    when: Moment = "chat"
     profile: Profile = "standard"
     """The lowest profile that catches it."""
     dialect: Dialect = "lemonade"
     hangs: bool = False
+    needs_all_models: bool = False
+    """It lies in another model than the smallest one on the NPU."""
+    needs_baseline: bool = False
+    """The gate sees it only against a run of the healthy board."""
+    workload: str | None = None
+    """It lies in a model of this workload, which the board then has."""
     config: str = ""
     """A config file that the gate needs to see it."""
+
+
+def fault(row: str, *, kind: str, **details: Any) -> Callable[[Hook], Fault]:
+    """A decorator that makes a function into a Fault of the same name, described by its docstring."""
+    return lambda act: Fault(act.__name__.replace("_", "-"), kind, row, act.__doc__ or "", act, **details)

@@ -5,13 +5,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from releasecheck.sim.model import tokenize
-from releasecheck.sim.state import CONTEXT_TOKENS, Hosted, State
+from releasecheck.sim.state import RECIPES, Hosted, State
+from releasecheck.sim.turn import CONTEXT_TOKENS
 
 Answer = tuple[int, Any]
-NOT_FOUND: Answer = (
-    404,
-    {"error": {"message": "The requested endpoint does not exist", "type": "not_found"}},
-)
+
+
+def error(status: int, message: str, kind: str, **more: object) -> Answer:
+    return status, {"error": {"message": message, "type": kind, **more}}
+
+
+NOT_FOUND = error(404, "The requested endpoint does not exist", "not_found")
 
 
 def api_route(state: State, path: str) -> str | None:
@@ -21,49 +25,48 @@ def api_route(state: State, path: str) -> str | None:
 
 
 def unknown_model(name: object) -> Answer:
-    error = {
-        "code": "model_not_found",
-        "message": f"Model '{name}' was not found.",
-        "type": "model_not_found",
-    }
-    return 404, {"error": error | {"param": "model", "requested_model": name}}
+    details = {"code": "model_not_found", "param": "model", "requested_model": name}
+    return error(404, f"Model '{name}' was not found.", "model_not_found", **details)
 
 
 def load_failure(hosted: Hosted, cause: str) -> Answer:
     message = f"Failed to load model '{hosted.id}': {cause}"
-    return 500, {"error": {"code": "model_load_error", "message": message, "type": "model_load_error"}}
+    return error(500, message, "model_load_error", code="model_load_error")
 
 
 def answer(state: State, path: str, body: dict[str, Any]) -> Answer:
+    if state.is_lemonade and path == "/internal/aliases":
+        return _aliases(state)
     if state.is_lemonade:
         return _lemonade(state, api_route(state, path) or "", body)
     hosted = state.models[0]
-    if state.dialect == "fastflowlm":
-        tags = (hosted.id, "sim:8b")
-        documents: dict[str, Any] = {
-            "/v1/models": {"object": "list", "data": [{"id": tag, "owned_by": "FastFlowLM"} for tag in tags]},
-            "/api/version": {"version": "0.9.45"},
-            "/api/ps": {"models": [{"name": hosted.id, "model": hosted.id}]},
-        }
-    else:
-        record = {"id": hosted.id, "owned_by": "llamacpp", "meta": {"size": int(hosted.size_gb * 1e9)}}
-        documents = {
-            "/v1/models": {"object": "list", "data": [record]},
-            "/props": {"build_info": "b9222", "default_generation_settings": {"n_ctx": CONTEXT_TOKENS}},
-            "/tokenize": _tokens(state, body),
-        }
+    record = {"id": hosted.id, "owned_by": "llamacpp", "meta": {"size": int(hosted.size_gb * 1e9)}}
+    documents = {
+        "/v1/models": {"object": "list", "data": [record]},
+        "/props": {"build_info": "b9222", "default_generation_settings": {"n_ctx": CONTEXT_TOKENS}},
+        "/tokenize": _tokens(state, body),
+    }
     return (200, documents[path]) if path in documents else NOT_FOUND
 
 
 def _lemonade(state: State, route: str, body: dict[str, Any]) -> Answer:
     named = state.find(body.get("model_name"))
-    loaded = [hosted for hosted in state.models if hosted.process]
+    loaded = sorted(state.loaded, key=lambda hosted: -hosted.last_use)
     match route.partition("/"):
         case ("models", "", ""):
-            return 200, {"object": "list", "data": [_record(state, h) for h in state.models if h.downloaded]}
+            names = [*(hosted.id for hosted in state.models), *sorted(state.aliases)]
+            found = ((name, state.find(name)) for name in names)
+            listed = [
+                _list_entry(state, name, hosted) for name, hosted in found if hosted and hosted.downloaded
+            ]
+            return 200, {"object": "list", "data": listed}
+        case ("models", _, rest) if rest.endswith("/files"):
+            name = unquote(rest.removesuffix("/files"))
+            is_model = state.lists_files and state.find(name) and name not in state.aliases
+            return (200, {"model_id": name, "files": []}) if is_model else unknown_model(name)
         case ("models", _, name):
             hosted = state.find(unquote(name))
-            return (200, _record(state, hosted)) if hosted else unknown_model(name)
+            return (200, _list_entry(state, unquote(name), hosted)) if hosted else unknown_model(name)
         case ("health", "", ""):
             return 200, {
                 "status": "ok",
@@ -74,14 +77,16 @@ def _lemonade(state: State, route: str, body: dict[str, Any]) -> Answer:
         case ("system-info", "", ""):
             flm = {"backends": {"npu": {"state": "installed", "version": "v1.0.2"}}}
             npu = {"available": state.machine.node.exists(), "family": "XDNA2", "power_mode": "default"}
-            return 200, {"devices": {"amd_npu": npu}, "recipes": {"flm": flm}}
+            recipes = {"flm": flm, "llamacpp": {"default_backend": state.default_build}}
+            return 200, {"devices": {"amd_npu": npu}, "recipes": recipes}
         case ("load", "", ""):
             if named is None:
                 return unknown_model(body.get("model_name"))
-            cause = state.load(named)
-            return (
-                load_failure(named, cause) if cause else (200, {"status": "success", "model_name": named.id})
-            )
+            state.log.write("Info", "Server", f"Ensuring model loaded: {named.id}")
+            options = {key: value for key, value in body.items() if key != "model_name"}
+            if cause := state.load(named, options=options):
+                return load_failure(named, cause)
+            return 200, {"status": "success", "model_name": named.id}
         case ("unload", "", ""):
             if "model_name" in body and not (named and named.process):
                 return 404, {"error": f"Model not loaded: {body['model_name']}"}
@@ -92,24 +97,25 @@ def _lemonade(state: State, route: str, body: dict[str, Any]) -> Answer:
         case ("tokenize", "", ""):
             if loaded and loaded[0].backend == "llama.cpp":
                 return 200, _tokens(state, body)
-            return 400, {
-                "error": {"message": "Tokenization is not supported", "type": "unsupported_operation"}
-            }
+            return error(400, "Tokenization is not supported", "unsupported_operation")
     return NOT_FOUND
 
 
-def _recipe(hosted: Hosted) -> str:
-    return "flm" if hosted.backend == "fastflowlm" else "llamacpp"
+def _aliases(state: State) -> Answer:
+    if state.aliases_status != 200:
+        return state.aliases_status, {"error": "Not for this client"}
+    return 200, {"aliases": [{"alias": alias, "target": target} for alias, target in state.aliases.items()]}
 
 
-def _record(state: State, hosted: Hosted) -> dict[str, Any]:
+def _list_entry(state: State, name: str, hosted: Hosted) -> dict[str, Any]:
     return {
-        "id": hosted.id,
+        "id": name,
+        "checkpoint": hosted.checkpoint or f"simulated/{hosted.id}",
         "object": "model",
         "owned_by": "lemonade",
-        "recipe": _recipe(hosted),
+        "recipe": RECIPES[hosted.backend],
         "downloaded": hosted.downloaded,
-        "labels": ["chat"] if state.dialect == "lemonade" else [],
+        "labels": [label for label in hosted.labels if label != "chat" or state.dialect == "lemonade"],
         "size": hosted.size_gb,
     }
 
@@ -117,11 +123,11 @@ def _record(state: State, hosted: Hosted) -> dict[str, Any]:
 def _health_entry(hosted: Hosted) -> dict[str, Any]:
     return {
         "model_name": hosted.id,
-        "type": "llm",
-        "recipe": _recipe(hosted),
+        "type": hosted.type,
+        "recipe": RECIPES[hosted.backend],
         "device": hosted.device,
         "pid": hosted.process and hosted.process.pid,
-        "recipe_options": {"ctx_size": CONTEXT_TOKENS},
+        "recipe_options": hosted.options,
     }
 
 

@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
+from string import punctuation
 
 from releasecheck.text.sample import Finding, Sample, quote
-from releasecheck.text.transcript import REPLACEMENT
+from releasecheck.text.spelling import REPLACEMENT
 
 # Japanese and Korean mix these in one word.
 _EAST_ASIAN = frozenset({"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "BOPOMOFO", "IDEOGRAPHIC"})
@@ -18,6 +19,9 @@ _NON_ASCII_WORD = re.compile(r"(?<!\S)[!-~]*+[^\x00-\x7f\s]\S*+")
 _UNBROKEN = re.compile(r"[^\s\ufffd0-9A-Za-z]{8,}+")
 _LETTERS = re.compile(r"[^\W\d_]{4,32}")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f\ud800-\udfff]")
+_ASKS_FOR_MARKS = re.compile(r"punctuation|symbol|character|password|regex|regular expr", re.IGNORECASE)
+_MANY_CONTROLS = 6
+_SHORT_REPLY, _CLOSE_BY = 80, 200  # Characters.
 _LAYOUT = frozenset("-=_*#~.+^|:/\\<>()[]{}")
 
 
@@ -33,12 +37,13 @@ _TAIL = "[" + "".join(char for char, byte in _BYTE_OF.items() if byte < 0xC0) + 
 _MOJIBAKE = re.compile(f"[Â-ß]{_TAIL}|[à-ï]{_TAIL}{{2}}|[ð-ô]{_TAIL}{{3}}")
 
 
-def find_mojibake(text: str) -> Iterator[tuple[re.Match[str], str]]:
-    """Each stretch that is one character's UTF-8 read a byte at a time, with that character."""
-    for match in _MOJIBAKE.finditer(text):
-        meant = bytes(_BYTE_OF[char] for char in match[0]).decode(errors="ignore")
-        if meant:
-            yield match, meant
+def find_mojibake(text: str) -> dict[str, str]:
+    """Each stretch that is one character's UTF-8 read a byte at a time, with that character: `{"Ã©": "é"}`."""
+    found = {}
+    for garbled in _MOJIBAKE.findall(text):
+        if meant := bytes(_BYTE_OF[char] for char in garbled).decode(errors="ignore"):
+            found[garbled] = meant
+    return found
 
 
 @lru_cache(maxsize=4096)
@@ -51,10 +56,11 @@ def script_of(char: str) -> str | None:
 
 
 def broken_encoding(sample: Sample) -> Iterator[Finding]:
-    """`可以��助`, `Ã©`, NUL. A model can write any of them by itself, so they only warn."""
+    """`可以��助`, `Ã©`, NUL. A model can write any of them by itself, so only many control characters fail."""
     text = sample.text
     if (control := _CONTROL.search(text)) and not sample.is_echo(control[0]):
-        yield Finding("control-character", f"the control character {control[0]!r}", False, control.start())
+        is_flood = len(_CONTROL.findall(text)) >= max(_MANY_CONTROLS, len(text) // 100)
+        yield Finding("control-character", f"the control character {control[0]!r}", is_flood, control.start())
     if text.isascii():
         return
     # The token cap may fall inside the last character.
@@ -63,10 +69,11 @@ def broken_encoding(sample: Sample) -> Iterator[Finding]:
         offset = text.index(REPLACEMENT)
         message = f"{count} U+FFFD, the first in {quote(text[max(0, offset - 6) : offset + 8])}"
         yield Finding("replacement", message, False, offset)
-    for match, meant in find_mojibake(text):
+    for garbled, meant in find_mojibake(text).items():
         # Other pairs occur in real text, such as ß before a closing quote.
-        if (len(match[0]) > 2 or match[0][0] in "ÂÃÅÐÑ") and not sample.is_echo(match[0]):
-            yield Finding("mojibake", f"the mojibake {quote(match[0])} for {meant!r}", False, match.start())
+        if (len(garbled) > 2 or garbled[0] in "ÂÃÅÐÑ") and not sample.is_echo(garbled):
+            message = f"the mojibake {quote(garbled)} for {meant!r}"
+            yield Finding("mojibake", message, False, text.index(garbled))
 
 
 def dropped_letters(sample: Sample) -> Iterator[Finding]:
@@ -86,22 +93,37 @@ def dropped_letters(sample: Sample) -> Iterator[Finding]:
 
 def mixed_scripts(sample: Sample) -> Iterator[Finding]:
     """`取得以及ISMATCHINGॐ`. One foreign script is a quotation, or a bilingual model's slip."""
-    if sample.text.isascii() or len(strange := _scripts(sample.text) - _AT_HOME) < 2:
+    if sample.text.isascii():
         return
-    strange -= _scripts(sample.sent)
+    strange = _scripts(sample.text) - _AT_HOME - _scripts(sample.sent)
     if len(strange) < 2:
         return
-    glued: set[str] = set()
-    offset = 0
+    # Each word in which one of those scripts is joined to another, by its offset.
+    glued: dict[int, set[str]] = {}
     for word in _NON_ASCII_WORD.finditer(sample.text):
         for left, right in pairwise(map(script_of, word[0])):
             if left and right and left != right and (found := strange & {left, right}):
-                offset = offset if glued else word.start()
-                glued |= found
+                glued.setdefault(word.start(), set()).update(found)
     if glued or len(strange) > 2:
+        offset = min(glued, default=0)
         names = ", ".join(sorted(name if name == "CJK" else name.title() for name in strange)[:4])
         message = f"a mix of scripts that the request lacks ({names}): {quote(sample.text[offset:])}"
-        yield Finding("mixed-scripts", message, len(glued) > 1, offset)
+        yield Finding("mixed-scripts", message, _is_more_than_slips(sample, glued), offset)
+
+
+def _is_more_than_slips(sample: Sample, glued: dict[int, set[str]]) -> bool:
+    """A small model misspells a foreign word here and there. Salad does it word after word, in any script."""
+    scripts = set().union(*glued.values())
+    if len(scripts) < 2:
+        return False
+    if len(sample.text) <= _SHORT_REPLY or len(scripts) > 3:
+        return True
+    offsets = list(glued)
+    for number in range(len(offsets) - 2):
+        three = offsets[number : number + 3]
+        if three[-1] - three[0] <= _CLOSE_BY and len(set(map(frozenset, map(glued.__getitem__, three)))) > 1:
+            return True
+    return False
 
 
 def few_symbols(sample: Sample) -> Iterator[Finding]:
@@ -116,13 +138,27 @@ def few_symbols(sample: Sample) -> Iterator[Finding]:
             is_odd = len(scripts - {None}) > 1 or any(unicodedata.category(c) == "So" for c in symbols)
         else:
             marks = sum(char.isascii() and char not in _LAYOUT for char in stretch)
-            is_odd = len(stretch) >= 12 and 2 * marks > len(stretch)
+            is_odd = len(stretch) >= 12 and 2 * marks > len(stretch) and not stretch.startswith(("[", "{"))
         is_endless = sample.ran_to_cap(match.end()) and sample.is_all(*match.span()) and "|" not in symbols
         if (is_odd or (is_endless and len(stretch) >= 16)) and not sample.is_echo(stretch):
             message = f"{len(stretch)} characters drawn from only {len(symbols)}: {quote(stretch)}"
-            yield Finding(
-                "few-symbols", message, is_endless or not all(map(sample.is_echo, symbols)), match.start()
-            )
+            fatal = is_endless or not (all(map(sample.is_echo, symbols)) or sample.is_slip(*match.span()))
+            yield Finding("few-symbols", message, fatal, match.start())
+
+
+def only_marks(sample: Sample) -> Iterator[Finding]:
+    """`)."!+,'-$..-.`: a whole reply of one line, with many kinds of punctuation and nothing to punctuate."""
+    line = sample.text.strip()
+    if any(map(str.isalnum, line)) or "\n" in line or "`" in line or sample.is_echo(line):
+        return
+    # A face is made of other signs, and a pattern or a program of few that end a clause.
+    if len(set(line) & set(punctuation)) >= 7 and len(set(line) & set(",.!?;\"'")) >= 4:
+        yield Finding(
+            "only-marks",
+            f"nothing but punctuation: {quote(line)}",
+            not _ASKS_FOR_MARKS.search(sample.sent),
+            0,
+        )
 
 
 def _scripts(text: str) -> set[str]:

@@ -1,9 +1,6 @@
-"""The signatures of a broken backend in one reply's text. docs/text-checks.md lists them."""
+"""The signatures of a broken backend in one reply's text. docs/contributing/rules.md lists them."""
 
-from collections.abc import Iterator
-
-from releasecheck.text import characters, markup, runs
-from releasecheck.text.loops import Tokens, describe_loop, find_loop
+from releasecheck.text import characters, markup, phrases, runs, salad
 from releasecheck.text.sample import Finding, Sample
 
 __all__ = ["Finding", "find_garbage"]
@@ -18,7 +15,9 @@ _RULES = (
     runs.whitespace_floods,
     runs.digit_floods,
     characters.few_symbols,
+    characters.only_marks,
     characters.mixed_scripts,
+    salad.word_salad,
     characters.broken_encoding,
     characters.dropped_letters,
     markup.template_markup,
@@ -42,14 +41,6 @@ def find_garbage(text: str, *, sent: str = "", cut: bool = False, thinking: bool
                 worst[finding.kind] = finding
     findings = sorted(worst.values(), key=lambda finding: (not finding.fatal, finding.offset))
     # A run is a loop too, and needs no second name.
-    return findings if findings and findings[0].fatal else [*findings, *_phrase_loops(sample)]
-
-
-def _phrase_loops(sample: Sample) -> Iterator[Finding]:
-    tokens = Tokens.from_text(sample.text)
-    loop = find_loop(tokens)
-    if loop is None:
-        return
-    offset = sum(map(len, tokens.texts[: loop.start]))
-    if not sample.in_code(offset) and not sample.is_echo((loop.unit * 2).strip()):
-        yield Finding("loop", describe_loop(tokens, loop, f"about token {loop.start + 1}"), False, offset)
+    if not any(finding.fatal for finding in findings):
+        findings += phrases.worst_loop(sample)
+    return sorted(findings, key=lambda finding: not finding.fatal)

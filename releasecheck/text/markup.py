@@ -14,10 +14,13 @@ _SPECIAL = re.compile(
     | <(?:unk|pad|bos|eos|eod|eop|sop|(?:start|end|begin)_of_\w{1,16})>
     | \[(?:PAD\d*|UNK(?:_BYTE_\w{1,16})?|unused\d+|control_\d+|CLS|SEP|EOS|BOS|gMASK|/?INST|/?SYSTEM_PROMPT)\]
     | <</?SYS>>
+    | (?<=[ ])⁇(?=[ ])  # SentencePiece's spelling of <unk>
     """,
     re.VERBOSE,
 )
 _STOP_NAME = re.compile(r"end|eo[sdtm]|return|turn\|", re.IGNORECASE)
+# What a model writes before its first word: `<|channel|>commentary to=functions.save <|constrain|>json`.
+_HEADER = re.compile(r"\s*(?:<[|｜][A-Za-z_▁]+[|｜]?>[a-z]*(?: to(?:=[\w.-]*)?)?\s{0,2}){1,4}")
 _SENTENCE_MARK = re.compile(r"(<s>[^<>]{1,200}</s>)|</?s>")
 _TOOL_TAG = re.compile(
     r"</?(?:tool_call|tool_response|function_call)s?>|<function=|\[TOOL_(?:CALLS|RESULTS)\]"
@@ -38,7 +41,7 @@ _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 
 def special_tokens(sample: Sample) -> Iterator[Finding]:
     """`<unused49>`, `[PAD151935]`, `<s><s>`, `<|im_end|>`."""
-    if "<" not in sample.text and "[" not in sample.text:
+    if not any(mark in sample.text for mark in "<[⁇") or _is_cut_in_its_header(sample):
         return
     marks = (
         match
@@ -51,23 +54,33 @@ def special_tokens(sample: Sample) -> Iterator[Finding]:
         if _is_mentioned(sample, match):
             continue
         if token == "</s>" or _STOP_NAME.search(token):
-            yield Finding("stop-token", f"the stop token {quote(token, 48)}", True, match.start())
+            yield Finding("stop-token", f"the stop token {quote(token, limit=48)}", True, match.start())
         else:
-            yield Finding("reserved-token", f"the reserved token {quote(token, 48)}", True, match.start())
+            yield Finding(
+                "reserved-token", f"the reserved token {quote(token, limit=48)}", True, match.start()
+            )
+
+
+def _is_cut_in_its_header(sample: Sample) -> bool:
+    """llama.cpp gives the raw text when the cap leaves its parser nothing else. A real leak shows in longer replies."""
+    if not (sample.cut and _HEADER.fullmatch(sample.text)):
+        return False
+    tags = _SPECIAL.findall(sample.text)
+    return len(set(tags)) == len(tags) and not any(map(_STOP_NAME.search, tags))
 
 
 def template_markup(sample: Sample) -> Iterator[Finding]:
     """Tags that a model writes as text. A small one misplaces them by itself, so they only warn."""
     if "<" not in sample.text and "[" not in sample.text:
         return
-    tags = stray_think_tags(sample)
+    tags = _stray_think_tags(sample)
     if not sample.thinking:  # A model may well think about the call that it is going to make.
         tags += [match for match in _TOOL_TAG.finditer(sample.text) if not _is_mentioned(sample, match)]
     for match in tags:
         yield Finding("markup", f"the template markup {quote(match[0])}", False, match.start())
 
 
-def stray_think_tags(sample: Sample) -> list[re.Match[str]]:
+def _stray_think_tags(sample: Sample) -> list[re.Match[str]]:
     """The think tags that are not part of one inline thought at the start of the content."""
     tags = [match for match in _THINK_TAG.finditer(sample.text) if not _is_mentioned(sample, match)]
     if sample.thinking or not tags:
@@ -84,7 +97,7 @@ def bpe_markers(sample: Sample) -> Iterator[Finding]:
     """`Hello!ĠHowĠcan`, `▁the`, `<0xE6>`."""
     text = sample.text
     matches = list(_BYTE_TOKEN.finditer(text))
-    if "Ġ" in text or "Ċ" in text or "▁" in text:
+    if "Ġ" in text or "Ċ" in text or ("▁" in text and not _is_cut_in_its_header(sample)):
         matches += _BPE_MARKER.finditer(text)
     for match in matches:
         around = text[max(0, match.start() - 6) : match.end() + 6]
@@ -97,6 +110,9 @@ def _is_mentioned(sample: Sample, match: re.Match[str]) -> bool:
 
 
 def _is_quoted_code(sample: Sample, match: re.Match[str]) -> bool:
-    """Whether it stands alone between single backticks, as it does in a sentence about tokens."""
+    """Whether it stands alone between single backticks, or in a string of a program, as in talk about tokens."""
     before = sample.before(match.start(), 2)
+    if before.endswith(("'", '"')) and sample.in_block(match.start()):
+        # A block that is never closed may be a reply that went wrong inside it.
+        return sample.closes_its_blocks
     return before.endswith("`") and before != "``" and sample.text.startswith("`", match.end())

@@ -6,15 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 _NUMERIC = re.compile(r" ?[0-9]+")
-_CLOSERS = "\"'”’»›」』)]}）】"
-
-
-def ends_sentence(text: str) -> bool:
-    """Whether `text` ends in a newline, or in `.`, `!` or `?` with only closers and whitespace after it."""
-    if text.endswith("\n"):
-        return True
-    last = next((char for char in reversed(text) if char not in _CLOSERS and not char.isspace()), None)
-    return last in (".", "!", "?")
+# A newline, or a sentence's last mark with only closers and whitespace after it.
+_BOUNDARY = re.compile(r"""(?:\n|[.!?][\s"'”’»›」』)\]}）】]*+)\Z""")
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +24,7 @@ class VocabMasks:
         tokens = list(texts)
         return cls(
             numeric=tuple(_NUMERIC.fullmatch(text) is not None for text in tokens),
-            boundary=tuple(ends_sentence(text) for text in tokens),
+            boundary=tuple(_BOUNDARY.search(text) is not None for text in tokens),
             mid_word=tuple(text[-1:].isalnum() for text in tokens),
         )
 

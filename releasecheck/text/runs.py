@@ -8,6 +8,10 @@ from releasecheck.text.sample import Finding, Sample, quote
 MIN_RUN = 6
 MAX_FLOURISH = 12  # "Noooooooo", a row of stars, XXXXXXXX for a secret.
 MAX_LINE = 200  # No rule or drawing is wider.
+_CONFLICT_MARKER = 7  # The length of git's <<<<<<< and >>>>>>>.
+
+# What a rule makes of a run: no healthy model writes it, a weak one might, or it is ordinary text.
+_FATAL, _DOUBTFUL, _ORDINARY = True, False, None
 
 _DRAWING = frozenset("-=_*#~.+^|:·•…–—―‾¯") | frozenset(map(chr, range(0x2500, 0x2600)))
 _SKETCHING = _DRAWING | frozenset("/\\<>()[] ")
@@ -15,10 +19,12 @@ _SKETCHING = _DRAWING | frozenset("/\\<>()[] ")
 _CHARACTER_RUN = re.compile(rf"(\S)\1{{{MIN_RUN - 1},}}+")
 _LONG_WORD = re.compile(r"(?<!\S)\S{6,}+")
 _UNIT_RUN = re.compile(r"(.{2,16}?)\1{2,}+")
-_WORD_RUN = re.compile(r"(?<!\S)(\S{1,24}+)(?: \1(?!\S)){7,}+")
+_WORD_RUN = re.compile(r"(?<!\S)(\S{1,24}+)(?: {1,2}\1(?!\S)){7,}+")
 _HEX_START = re.compile(r"(?:#|0x)[0-9a-f]*\Z", re.IGNORECASE)
-_LAUGHTER = re.compile(r"(?:h[aeio]|[aeio]h|[ln]a|a[ln]|blah)-?|-h[aeio]", re.IGNORECASE)
-_MARKUP_UNIT = re.compile(r"&\w+;|<\w+/?>|\\\w+")
+# Laughter, and the entities, tags and commands of HTML and LaTeX.
+_USUAL_UNIT = re.compile(
+    r"(?:h[aeio]|[aeio]h|[ln]a|a[ln]|blah)-?|-h[aeio]|&\w+;|<\w+/?>|\\\w+", re.IGNORECASE
+)
 _WHITESPACE_RUN = re.compile(r"\s{8,}+")
 _ONE_DIGIT_NUMBERS = re.compile(r"(?<![0-9])([0-9])\1*+(?:[\s,.]{1,3}+\1++(?![0-9])){3,}+")
 
@@ -27,40 +33,48 @@ def character_runs(sample: Sample) -> Iterator[Finding]:
     """`////////`, `2+!!!!!!`."""
     for match in _CHARACTER_RUN.finditer(sample.text):
         fatal = _judge_run(sample, match[1], *match.span())
-        if fatal is not None and not sample.is_echo(match[0]):
+        if fatal is not _ORDINARY and not sample.is_echo(match[0]):
             message = f"a run of {len(match[0])} {match[1]!r} characters"
+            fatal = fatal and not sample.is_slip(*match.span())
             yield Finding("character-run", message, fatal, match.start())
 
 
 def _judge_run(sample: Sample, char: str, start: int, end: int) -> bool | None:
-    """True for a run that no healthy model writes, False for a doubtful one, None for an ordinary one."""
-    length, before, unending = end - start, sample.before(start), sample.ran_to_cap(end)
     if char.isdigit():
-        if before.isdigit() or before == ".":  # A small model can lose count of a big number's zeros.
-            return False if length > MAX_LINE or (unending and length > MAX_FLOURISH) else None
-        if sample.is_all(start, end) and (unending or char == "0" or length > MAX_FLOURISH):
-            return True
-        return True if length > 64 or (sample.is_last(end) and length > MAX_FLOURISH) else None
-    if char == "-" and "|" in sample.text[end : end + 3]:
-        return None  # A table's rule is as wide as its widest cell.
+        return _judge_digits(sample, char, start, end)
+    length, before, unending = end - start, sample.before(start), sample.ran_to_cap(end)
+    if char in "-=" and not {"|", "+"}.isdisjoint(sample.text[end : end + 3]):
+        return _ORDINARY  # A table's rule is as wide as its widest cell.
+    if char in "<>" and length == _CONFLICT_MARKER and not sample.is_all(start, end):
+        return _ORDINARY
     if length > MAX_LINE or sample.is_all(start, end):
-        return True
+        return _FATAL
     if char in _DRAWING:
-        trails_words = before.isalnum() or (before == " " and sample.before(start, 2)[:1].isalnum())
-        return True if trails_words and sample.is_last(end) and length >= 2 * MAX_FLOURISH else None
+        trails_words = sample.before(start, 2).removesuffix(" ")[-1:].isalnum()
+        return _FATAL if trails_words and sample.is_last(end) and length >= 2 * MAX_FLOURISH else _ORDINARY
     if sample.in_code(start):
-        return length > 80 if unending else None
+        return length > 80 if unending else _ORDINARY
     if _HEX_START.search(sample.before(start, 18)) and char in "abcdefABCDEF" and length <= 16:
-        return None
+        return _ORDINARY
     if unending:
-        return True
+        return _FATAL
     if _is_drawn_line(sample, start, end):
-        return None
+        return _ORDINARY
     if char in "!?":
-        return not (before.isalpha() and length < 8)
+        return _DOUBTFUL if before.isalpha() and length < 8 else _FATAL
     is_stretched_word = char.islower() or (char.isalpha() and (not char.isupper() or char in "AEIOUHX"))
     is_picture = not char.isascii() and not char.isalpha() and char != "\ufffd"
-    return None if length <= MAX_FLOURISH and (is_stretched_word or is_picture) else True
+    return _ORDINARY if length <= MAX_FLOURISH and (is_stretched_word or is_picture) else _FATAL
+
+
+def _judge_digits(sample: Sample, digit: str, start: int, end: int) -> bool | None:
+    length, before, unending = end - start, sample.before(start), sample.ran_to_cap(end)
+    is_long = length > MAX_FLOURISH
+    if before.isdigit() or before == ".":  # A small model can lose count of a big number's zeros.
+        return _DOUBTFUL if length > MAX_LINE or (unending and is_long) else _ORDINARY
+    if sample.is_all(start, end) and (unending or digit == "0"):
+        return _FATAL
+    return _FATAL if length > 64 or (sample.is_last(end) and is_long) else _ORDINARY
 
 
 def _is_drawn_line(sample: Sample, start: int, end: int) -> bool:
@@ -84,26 +98,27 @@ def unit_runs(sample: Sample) -> Iterator[Finding]:
             if unit.startswith(sample.text[end : min(word.end(), end + len(unit) + 1)]):
                 end = word.end()  # The last unit is unfinished.
             fatal = _judge_units(sample, unit, start, end)
-            if fatal is not None and not sample.is_echo(match[0]):
+            if fatal is not _ORDINARY and not sample.is_echo(match[0]):
                 message = f"{quote(unit)} {len(match[0]) // len(unit)} times without a space"
                 yield Finding("unit-run", message, fatal, start)
 
 
 def _judge_units(sample: Sample, unit: str, start: int, end: int) -> bool | None:
     length, repeats = end - start, (end - start) // len(unit)
+    is_all, is_last = sample.is_all(start, end), sample.is_last(end)
     if _SKETCHING.issuperset(unit):
-        return True if length > 2 * MAX_LINE or (sample.is_all(start, end) and "|" not in unit) else None
+        return _FATAL if length > 2 * MAX_LINE or (is_all and "|" not in unit) else _ORDINARY
     if any(map(str.isdigit, unit)) and not any(map(str.isalpha, unit)):
-        return None  # A number or a list of them: the rules for floods and loops see to those.
+        return _ORDINARY  # A number or a list of them: the rules for floods and loops see to those.
     is_ornament = not any(char.isascii() or char.isalpha() for char in unit)
-    is_usual = is_ornament or _LAUGHTER.fullmatch(unit) or _MARKUP_UNIT.fullmatch(unit)
-    if repeats < 8 and (is_usual or sample.in_code(start)):
-        return None
-    if sample.is_all(start, end) or (sample.is_last(end) and length >= 12):
-        return True
+    is_usual = is_ornament or _USUAL_UNIT.fullmatch(unit) or sample.in_code(start)
+    if repeats < 8 and is_usual:
+        return _ORDINARY
+    if is_all or (is_last and length >= 12):
+        return _FATAL
     if repeats >= 8:
-        return not (is_usual or sample.in_code(start))
-    return False if length >= 12 or sample.is_last(end) else None
+        return _DOUBTFUL if is_usual else _FATAL
+    return _DOUBTFUL if length >= 12 or is_last else _ORDINARY
 
 
 def word_runs(sample: Sample) -> Iterator[Finding]:
@@ -112,12 +127,13 @@ def word_runs(sample: Sample) -> Iterator[Finding]:
         word = match[1]
         # "very, very, very" is a phrase loop, and "0 0 0" a flood.
         is_phrase = any(map(str.isalnum, word)) and not word.isalpha()
-        if is_phrase or sample.in_code(match.start()) or sample.is_echo(match[0]):
+        if is_phrase or sample.is_echo(match[0]):
             continue
         is_picture = _SKETCHING.issuperset(word) or not (word.isascii() or word.isalpha())
-        if not is_picture or sample.is_all(*match.span()):
-            message = f"{quote(word)} {match[0].count(' ') + 1} times in a row"
-            yield Finding("word-run", message, True, match.start())
+        is_picture &= not sample.is_all(*match.span())
+        if len(match[0]) > MAX_LINE or not (is_picture or sample.in_code(match.start())):
+            message = f"{quote(word)} {len(match[0].split())} times in a row"
+            yield Finding("word-run", message, not sample.asks_to_repeat(word), match.start())
 
 
 def whitespace_floods(sample: Sample) -> Iterator[Finding]:
@@ -131,9 +147,8 @@ def whitespace_floods(sample: Sample) -> Iterator[Finding]:
         fatal = length > 2 * MAX_LINE or lines >= 32
         fatal |= unending and (lines >= 8 or match.start() == 0 or (length >= 32 and not is_layout))
         if (fatal or lines >= 8) and not sample.is_echo(match[0]):
-            yield Finding(
-                "whitespace-flood", f"a run of {length} whitespace characters", fatal, match.start()
-            )
+            message = f"a run of {length} whitespace characters"
+            yield Finding("whitespace-flood", message, fatal, match.start())
     if "\n\n\n" in text and text.count("\n") >= 5 and not any(map(str.isalpha, text)):
         blanks = sum(map(str.isspace, text))
         if 2 * blanks > len(text):

@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
-QUOTE_CHARS = 24
+from releasecheck.text import wording
 
 # A fence may be open still when the reply ends.
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]{1,200}`", re.DOTALL)
+_REPEAT = re.compile(r"\b(?:repeat|times|again and again|over and over)\b", re.IGNORECASE)
+_LONGEST_SLIP, _LEAST_GOOD_TEXT = 12, 300
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,8 @@ class Finding:
     offset: int
 
 
-def quote(text: str, limit: int = QUOTE_CHARS) -> str:
-    """The start of `text` in quotes, with whatever a terminal would obey escaped."""
-    return repr(text[:limit]) + ("..." if len(text) > limit else "")
+# A little of any garbage shows what it is.
+quote = partial(wording.quote, limit=24)
 
 
 class Sample:
@@ -52,6 +53,19 @@ class Sample:
         """Whether there is only whitespace after `end`."""
         return end >= self._last
 
+    def is_slip(self, start: int, end: int) -> bool:
+        """Whether the span is a few characters of a long text that goes on after them."""
+        return end - start <= _LONGEST_SLIP and len(self.text) >= _LEAST_GOOD_TEXT and end < self._last - 40
+
+    def asks_to_repeat(self, phrase: str) -> bool:
+        """Whether the request names the phrase and, close by, speaks of repeating."""
+        words = re.findall(r"\w+", phrase.lower())
+        near = (
+            self.sent[max(0, ask.start() - 80) : ask.end() + 80].lower()
+            for ask in _REPEAT.finditer(self.sent)
+        )
+        return bool(words) and any(set(words) <= set(re.findall(r"\w+", part)) for part in near)
+
     def ran_to_cap(self, end: int) -> bool:
         """Whether what ends at `end` was still going when the token cap stopped it."""
         return self.cut and end >= len(self.text)
@@ -60,8 +74,28 @@ class Sample:
         """Whether `offset` is in a Markdown code block or span."""
         return bisect_right(self._code_edges, offset) % 2 == 1
 
+    def in_block(self, offset: int) -> bool:
+        """Whether `offset` is in a fenced code block."""
+        edge = bisect_right(self._code_edges, offset)
+        return edge % 2 == 1 and self.text.startswith("```", self._code_edges[edge - 1])
+
     def before(self, offset: int, chars: int = 1) -> str:
         return self.text[max(0, offset - chars) : offset]
+
+    @cached_property
+    def closes_its_blocks(self) -> bool:
+        return self.text.count("```") % 2 == 0
+
+    @cached_property
+    def thought_end(self) -> int:
+        """Where an inline thought ends, or 0 if there is none."""
+        if "</think>" in self.text:
+            return self.text.index("</think>")
+        return len(self.text) if self.text.lstrip().startswith("<think>") else 0
+
+    @cached_property
+    def word_count(self) -> int:
+        return len(self.text.split())
 
     @cached_property
     def _code_edges(self) -> list[int]:

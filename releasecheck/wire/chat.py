@@ -1,12 +1,22 @@
 """Builds a Reply from the body of a chat completion."""
 
+import codecs
 import re
 from dataclasses import replace
 from typing import Any
 
 from releasecheck.wire.errors import describe_error, error_in
 from releasecheck.wire.frames import Frame, frames
-from releasecheck.wire.loose_json import DECODER, count_at, decode, dig, list_at, text_at, well_formed
+from releasecheck.wire.loose_json import (
+    DECODER,
+    count_at,
+    decode,
+    dig,
+    list_at,
+    number_at,
+    text_at,
+    well_formed,
+)
 from releasecheck.wire.reply import Piece, Reply, ServerError, Token, ToolCall, Usage
 
 _WEB_PAGE = re.compile(rb"\s*(?:\xef\xbb\xbf)?<(?:!doctype|html|head|body|\?xml|h1|title)", re.IGNORECASE)
@@ -22,15 +32,8 @@ def is_web_page(body: bytes) -> bool:
 def read_reply(body: bytes, *, streamed: bool) -> Reply:
     """`streamed` is what the request asked for, whatever came back."""
     builder = _Builder()
-    try:
-        body.decode()
-    except UnicodeDecodeError as problem:
-        # A ping inside a character is not the backend's doing, and a body cut inside one has a plainer cause.
-        try:
-            body.replace(b": ping\n\n", b"").decode()
-        except UnicodeDecodeError as still:
-            if still.reason != "unexpected end of data":
-                builder.flaw(f"invalid UTF-8 (byte 0x{body[problem.start]:02X} at offset {problem.start})")
+    if (offset := _invalid_utf8_at(body)) is not None:
+        builder.flaw(f"invalid UTF-8 (byte 0x{body[offset]:02X} at offset {offset})")
     if is_web_page(body):
         builder.flaw("a web page instead of a chat reply")
     elif streamed:
@@ -41,12 +44,25 @@ def read_reply(body: bytes, *, streamed: bool) -> Reply:
     return builder.reply()
 
 
+def _invalid_utf8_at(body: bytes) -> int | None:
+    try:
+        body.decode()
+    except UnicodeDecodeError as problem:
+        # A ping inside a character is not the backend's doing, and a body cut inside one has a plainer cause.
+        try:
+            codecs.getincrementaldecoder("utf-8")().decode(body.replace(b": ping\n\n", b""))
+        except UnicodeDecodeError:
+            return problem.start
+    return None
+
+
 class _Builder:
     def __init__(self) -> None:
         self.content: list[str] = []
         self.reasoning: list[str] = []
         self.pieces: list[Piece] = []
         self.tokens: list[Token] = []
+        self.logprobs: list[float] = []
         self.calls: dict[int, ToolCall] = {}
         self.arguments: dict[int, list[str]] = {}
         self.finish_reasons: list[str] = []
@@ -71,10 +87,15 @@ class _Builder:
         self.flaw(f"a body that is not one JSON object: {_excerpt(body)}")
 
     def take_frame(self, frame: Frame) -> None:
+        if frame.kind == "aside":
+            return
         if frame.kind == "ping-inside":
             self.oddities["a keep-alive ping split an event, which a browser would drop"] = None
             return
         text = frame.payload.decode("utf-8", "replace").strip()
+        if frame.kind == "unknown-field":
+            self.oddities["the stream holds a field that is not SSE's, which clients ignore"] = None
+            return
         if frame.kind == "error":
             value = decode(text)
             self.error = self.error or error_in(value) or describe_error(value or text)
@@ -116,15 +137,19 @@ class _Builder:
             self.error = self.error or error_in(document)
         if document.get("usage") or document.get("timings"):
             self.take_usage(document)
-        if not isinstance(choices, list) or not choices or not isinstance(choice := choices[0], dict):
+        if not (choices and isinstance(choices, list) and isinstance(choices[0], dict)):
             return
+        choice = choices[0]
         if "error" in choice:
             self.error = self.error or error_in(choice)
         message = choice.get("message" if end is None else "delta")
         if isinstance(message, dict):
             self.take_message(message, end)
         if choice.get("logprobs"):
-            self.tokens += map(_token, list_at(choice, "logprobs", "content"))
+            for entry in list_at(choice, "logprobs", "content"):
+                self.tokens.append(_token(entry))
+                if (logprob := number_at(entry, "logprob")) is not None:
+                    self.logprobs.append(logprob)
         if reason := choice.get("finish_reason"):
             self.finish_reasons.append(well_formed(reason) if isinstance(reason, str) else "(not a string)")
 
@@ -170,22 +195,20 @@ class _Builder:
             self.usage = replace(self.usage, completion_tokens=count_at(document, "timings", "predicted_n"))
 
     def reply(self) -> Reply:
-        calls = (
-            call
-            if call.arguments is None
-            else replace(call, arguments=well_formed("".join(self.arguments.get(index, ()))))
-            for index, call in self.calls.items()
-        )
+        for index, parts in self.arguments.items():
+            if self.calls[index].arguments is not None:
+                self.calls[index] = replace(self.calls[index], arguments=well_formed("".join(parts)))
         return Reply(
             content=well_formed("".join(self.content)),
             reasoning=well_formed("".join(self.reasoning)),
-            tool_calls=tuple(calls),
+            tool_calls=tuple(self.calls.values()),
             finish_reasons=tuple(self.finish_reasons),
             done=self.done,
             error=self.error,
             usage=self.usage,
             pieces=tuple(self.pieces),
             tokens=tuple(self.tokens),
+            logprobs=tuple(self.logprobs),
             flaws=tuple(self.flaws),
             oddities=tuple(self.oddities),
         )

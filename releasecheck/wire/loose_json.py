@@ -1,7 +1,6 @@
 """Reading JSON whose shape nobody promised: a wrong type reads as an absent value."""
 
 import json
-import math
 from typing import Any
 
 # Not strict: ryzenai-server leaves tabs unescaped inside strings.
@@ -30,7 +29,7 @@ def text_at(value: Any, *keys: str) -> str:
 
 def number_at(value: Any, *keys: str) -> float | None:
     found = dig(value, *keys)
-    usable = type(found) in (int, float) and abs(found) < 2**53 and math.isfinite(found)
+    usable = type(found) in (int, float) and abs(found) < 2**53  # NaN and infinity are not.
     return found if usable else None
 
 

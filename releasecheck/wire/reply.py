@@ -69,6 +69,8 @@ class Reply:
     """Breaches of the protocol that lose or corrupt text."""
     oddities: tuple[str, ...] = ()
     """Breaches that left the text whole."""
+    logprobs: tuple[float, ...] = ()
+    """Of those `tokens` that came with one."""
 
     @property
     def finish_reason(self) -> str | None:
@@ -88,6 +90,12 @@ class Reply:
     @property
     def only_thought(self) -> bool:
         return not (self.silent or self.answer or self.tool_calls)
+
+    @property
+    def repeats_its_thought(self) -> bool:
+        """Whether the content is the reasoning once more, but for a tag's length at its start."""
+        shorter, longer = sorted((self.content.strip(), self.reasoning.strip()), key=len)
+        return bool(shorter) and longer.endswith(shorter) and len(longer) - len(shorter) <= len("</think>")
 
     @property
     def generated_tokens(self) -> int | None:

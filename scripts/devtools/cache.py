@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .steps import SetupError, locked, say
+from .steps import locked, say
 
 
 def cache_root() -> Path:
@@ -31,29 +31,13 @@ class Download:
     def _complete(self) -> Path:
         return self.folder / ".complete"
 
-    @property
-    def _last_error(self) -> Path:
-        return cache_root() / f"{self.name}.error"
-
-    def is_cached(self) -> bool:
-        return self._complete.exists()
-
-    def why_absent(self) -> str:
-        if self._last_error.exists():
-            return f"fetching {self.name} failed: {self._last_error.read_text()}"
-        return f"{self.name} is not in {cache_root()}; scripts/test fetches it"
-
     def fetch(self) -> Path:
+        """Of several processes that ask at once, one fetches and the others wait for it."""
         with locked(cache_root() / f"{self.name}.lock"):
-            if not self.is_cached():
+            if not self._complete.exists():
                 say(f"Fetching {self.name} into {cache_root()}")
                 shutil.rmtree(self.folder, ignore_errors=True)
                 self.folder.mkdir()
-                try:
-                    self.fill(self.folder)
-                except SetupError as error:
-                    self._last_error.write_text(str(error))
-                    raise
-                self._last_error.unlink(missing_ok=True)
+                self.fill(self.folder)
                 self._complete.touch()
         return self.folder

@@ -1,4 +1,4 @@
-"""Fetch what the tests can use, then run every linter and pytest. One failure does not hide the next."""
+"""Run pytest, and in a full run every linter before it. One failure does not hide the next."""
 
 import os
 import shlex
@@ -8,28 +8,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from . import downloads
-from .steps import CHECKOUT, SetupError, say
+from .environment import keep_bytecode, set_up
+from .packages import PYPROJECT
+from .steps import CHECKOUT, say
 
-TOOLS = Path(sys.executable).parent
 TESTS = CHECKOUT / "tests"
-
-
-def fetch_what_can_be_had() -> None:
-    wanted = [download for program, download in downloads.PROGRAMS.items() if not shutil.which(program)]
-    wanted += [
-        downloads.MODELS,
-        downloads.wheels("run"),
-        downloads.BUNDLE_RUNTIME,
-        downloads.bundled_wheels(),
-    ]
-    if shutil.which("qemu-system-x86_64"):
-        wanted.append(downloads.DEBIAN_KERNEL)
-    for download in wanted:
-        try:
-            download.fetch()
-        except SetupError as error:
-            say(f"The tests that need {download.name} will skip: {error}")
+MOST_WORKERS = 4
 
 
 def shell_scripts() -> list[str]:
@@ -56,28 +40,34 @@ def passes(command: list[str]) -> bool:
     return subprocess.run(command, cwd=CHECKOUT).returncode == 0
 
 
+def names_tests(arguments: list[str]) -> bool:
+    paths = [Path(word.partition("::")[0]).resolve() for word in arguments]
+    return any(path.is_relative_to(TESTS) for path in [Path.cwd(), *paths])
+
+
 def pytest_command(arguments: list[str]) -> list[str]:
-    command = [
-        "pytest",
-        "-c",
-        str(CHECKOUT / "pyproject.toml"),
-        "--dist=loadgroup",
-        "--maxprocesses=4",
-        "-nauto",
-    ]
+    workers = len(os.sched_getaffinity(0))
+    if "--fast" not in arguments:
+        # The other tests spend much of their time waiting for a simulated board.
+        workers += 2
+    command = ["pytest", "-c", str(PYPROJECT), "--dist=loadgroup", f"-n{min(workers, MOST_WORKERS)}"]
     # pytest stays in the caller's folder for the sake of relative paths, and would look for tests there.
-    names_tests = any(Path(word.partition("::")[0]).resolve().is_relative_to(TESTS) for word in arguments)
-    if not names_tests and not Path.cwd().is_relative_to(TESTS):
+    if not names_tests(arguments):
         command.append(str(TESTS))
     return command + arguments
 
 
 def main() -> int:
-    os.environ["PATH"] = os.pathsep.join([str(TOOLS), *os.get_exec_path()])
-    fetch_what_can_be_had()
-    failed = [" ".join(command[:2]) for command in linters() if not passes(command)]
+    arguments = sys.argv[1:]
+    is_full_run = "--fast" not in arguments and not names_tests(arguments)
+    environment = set_up("test" if is_full_run else "small")
+    os.environ["PATH"] = os.pathsep.join([str(environment / "bin"), *os.get_exec_path()])
+    keep_bytecode()
+    failed = []
+    if is_full_run:
+        failed = [" ".join(command[:2]) for command in linters() if not passes(command)]
 
-    with subprocess.Popen(pytest_command(sys.argv[1:])) as tests:
+    with subprocess.Popen(pytest_command(arguments)) as tests:
         while tests.returncode is None:
             # Ctrl-C reaches pytest too. It must be left to stop the servers that it started.
             with suppress(KeyboardInterrupt):

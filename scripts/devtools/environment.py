@@ -3,21 +3,16 @@
 import os
 import shutil
 import sys
-import tomllib
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from .packages import PYPROJECT, wanted_by_lock
 from .steps import CHECKOUT, SetupError, digest, lock_file, locked, run, say
 
 ENVIRONMENTS = CHECKOUT / ".venv"
-PYPROJECT = CHECKOUT / "pyproject.toml"
 # The environment that writes the locks cannot depend on them.
 LOCKING = "uv"
-
-
-def project_settings() -> dict[str, Any]:
-    return tomllib.loads(PYPROJECT.read_text(encoding="utf-8"))
 
 
 def pip_install(folder: Path, *arguments: str | Path) -> None:
@@ -40,20 +35,17 @@ def install_packages(name: str, folder: Path) -> None:
     if name == LOCKING:
         pip_install(folder, "uv")
     else:
-        pip_install(folder, "--require-hashes", "--no-deps", "-r", lock_file(name))
+        # Compiling takes most of an installation's time, and the tests import little of what they install.
+        bytecode = "--compile" if name == "run" else "--no-compile"
+        pip_install(folder, bytecode, "--require-hashes", "--no-deps", "-r", lock_file(name))
 
 
 def install_project(name: str, folder: Path) -> None:
     """With no index to turn to, pip also proves that the lock holds all that pyproject.toml asks for."""
-    try:
-        settings = project_settings()
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{PYPROJECT}: {error}") from error
-    extras = ",".join(settings["project"]["optional-dependencies"])
-    tools = settings["dependency-groups"]["dev"] if name == "test" else []
+    wanted = wanted_by_lock()[name]
     from_what_is_here = ["--isolated", "--no-index", "--no-build-isolation"]
     try:
-        pip_install(folder, *from_what_is_here, "-e", f"{CHECKOUT}[{extras}]", *tools)
+        pip_install(folder, *from_what_is_here, "-e", CHECKOUT, *wanted)
     except SetupError as error:
         raise SetupError(
             f"{error}\nIf the dependencies in pyproject.toml changed, run scripts/lock."
@@ -94,7 +86,15 @@ def set_up(name: str) -> Path:
     return folder
 
 
+def keep_bytecode() -> None:
+    """Container images often forbid it, and then each start of Python compiles all that it imports."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
 def main() -> NoReturn:
     name, program, *arguments = sys.argv[1:]
+    if name != "run":
+        keep_bytecode()
     path = set_up(name) / "bin" / program
     os.execv(path, [str(path), *arguments])

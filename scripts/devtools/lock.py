@@ -5,17 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .environment import project_settings
+from .packages import project_settings, wanted_by_lock
 from .steps import CHECKOUT, lock_file, run
-
-
-def wanted_by_lock() -> dict[str, list[str]]:
-    """Largest first. Each lock is a part of the one before, so the tested versions are the ones that run."""
-    settings = project_settings()
-    core = settings["project"]["dependencies"]
-    extras = [name for extra in settings["project"]["optional-dependencies"].values() for name in extra]
-    to_run = [*core, *extras, *settings["build-system"]["requires"]]
-    return {"test": [*to_run, *settings["dependency-groups"]["dev"]], "run": to_run, "core": core}
 
 
 def main() -> int:
@@ -27,12 +18,8 @@ def main() -> int:
         "compile",
         "--system-certs",
     ]
-    compile_lock += [
-        "--universal",
-        "--generate-hashes",
-        "--no-annotate",
-        "--custom-compile-command=scripts/lock",
-    ]
+    compile_lock += ["--universal", "--generate-hashes", "--no-annotate"]
+    compile_lock += ["--custom-compile-command=scripts/lock"]
     compile_lock += ["--python-version", project_settings()["project"]["requires-python"].removeprefix(">=")]
     if parser.parse_args().upgrade:
         compile_lock.append("--upgrade")
@@ -43,5 +30,6 @@ def main() -> int:
             source = Path(scratch, f"{name}.in")
             source.write_text("\n".join(wanted))
             run(*compile_lock, *constraints, source, "--output-file", lock_file(name), cwd=CHECKOUT)
-            constraints = ["--constraints", lock_file(name)]
+            # The others are parts of the first, so the versions that are tested are the ones that run.
+            constraints = ["--constraints", lock_file("test")]
     return 0

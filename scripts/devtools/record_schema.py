@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from releasecheck.engine.journal import entry_adapter
+from releasecheck.record.journal import entry_adapter
 
 
 def without_titles(node: Any) -> Any:

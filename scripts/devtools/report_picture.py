@@ -1,4 +1,4 @@
-"""Takes the README's picture of the HTML report: python -m scripts.devtools.report_picture docs/report.png"""
+"""Takes the manual's picture of the HTML report: python -m scripts.devtools.report_picture docs/report.png"""
 
 import shutil
 import subprocess

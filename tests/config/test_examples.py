@@ -12,7 +12,7 @@ import yaml
 
 from releasecheck.sim import SimulatedBoard, find_fault
 from tests.command import COMMAND, environment
-from tests.programs import find_program
+from tests.programs import find_program, need_packages
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 
@@ -58,6 +58,7 @@ def test_github_actions(gate, tmp_path):
 
 
 def test_gitlab_ci(gate, tmp_path):
+    need_packages("check-jsonschema")
     path = EXAMPLES / "gitlab-ci.yml"
     code, said = call(sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.gitlab-ci", path)
     assert code == 0, said

@@ -73,7 +73,7 @@ def test_demo_takes_a_config_but_keeps_its_own_board(config):
     rows = ("min-firmware", "min-kernel", "expected-models", "chat-npu-speed", "kernel-log")
     assert (ran.code, ran.statuses) == (0, dict.fromkeys(rows, "PASS")), ran
     assert "profile standard" in ran.out
-    assert "warning: unused speed floor: no model that was tested matches 'misspelt'" in ran.out
+    assert "warning: unused speed floor: no model that was tested in full matches 'misspelt'" in ran.out
 
 
 STRICT = """

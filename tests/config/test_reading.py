@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from releasecheck.cli.config import read_config
-from releasecheck.cli.gate import checked_rows
+from releasecheck.config.load import load_config
+from releasecheck.engine.registry import rows_under
 from releasecheck.errors import UsageError
 from releasecheck.evidence.machine import Machine
-from releasecheck.evidence.options import Policy, SpeedFloor, Waiver
+from releasecheck.evidence.policy import Policy, SpeedFloor, Waiver
 from releasecheck.evidence.site import SiteCheck
-from releasecheck.judge import made
-from releasecheck.judge.site.least_versions import kernel_verdict
+from releasecheck.policy.least_versions import kernel_verdict
+from releasecheck.rowkit import made
 
 FIRST = Path(__file__).parent / "formats/1.0.toml"
 DOCS = Path(__file__).parents[2] / "docs"
@@ -33,7 +33,7 @@ CHECK = '[[check]]\nname = "c"\n'
     ],
 )
 def test_the_first_format_reads_the_same_however_it_was_saved(config, tmp_path, saved):
-    read = read_config(str(config(saved(FIRST.read_text("utf-8")))))
+    read = load_config(str(config(saved(FIRST.read_text("utf-8")))))
     paths = {
         "kernel_log": "console.log",
         "tokenizer": "tokenizer.json",
@@ -42,7 +42,7 @@ def test_the_first_format_reads_the_same_however_it_was_saved(config, tmp_path, 
     }
     paths |= {"junit": "junit.xml", "html": "report.html", "markdown": "report.md"}
     assert read.options == {name: str(tmp_path / path) for name, path in paths.items()} | {
-        **{"url": "127.0.0.1:9", "model": ["tiny-FLM", "tiny-GGUF"], "all_models": False, "device": "npu"},
+        **{"url": "127.0.0.1:9", "model": ["tiny-FLM", "tiny-GGUF"], "all_models": False, "device": ["npu"]},
         **{"profile": "release", "row": ["chat-npu*", "kernel-log"], "skip": ["chat-npu-tools"]},
         **{"hardware": "require", "timeout": 90.5, "ready_wait": 300, "settle": 8, "seed": 7, "repeat": 2},
         **{"soak": "30m", "idle": 20, "baseline": "/srv/last.jsonl", "speed_ratio": 0.6, "json": "-"},
@@ -76,17 +76,18 @@ def test_the_first_format_reads_the_same_however_it_was_saved(config, tmp_path, 
 
 
 def test_every_config_in_the_docs_is_valid(config):
-    blocks = re.findall(r"```toml\n(.*?)```", (DOCS / "config.md").read_text(), re.DOTALL)
-    assert len(blocks) > 5
+    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    blocks = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    assert all(f"[[{table}]]" in "".join(blocks) for table in ("speed", "waiver", "check"))
     for text in (*blocks, (DOCS / "examples/releasecheck.toml").read_text()):
-        checked_rows(read_config(str(config(text))).policy)
+        rows_under(load_config(str(config(text))).policy)
 
 
 @pytest.mark.parametrize(
     ("text", "says"),
     [
         ('profle = "quick"', "Did you mean 'profile'?"),
-        ('rows = ["chat"]', "Did you mean 'row'?"),
+        ('skips = ["chat"]', "Did you mean 'skip'?"),
         ('minimum_firmware_version = "1"', "Did you mean 'min_firmware'?"),
         ('least_kernel = "6"', "Did you mean 'min_kernel'?"),
         ("extra_kernel_fail_patterns = []", "Did you mean 'kernel_fail'?"),
@@ -147,7 +148,7 @@ def test_every_config_in_the_docs_is_valid(config):
 )
 def test_a_mistake_is_named(config, text, says):
     with pytest.raises(UsageError) as refusal:
-        checked_rows(read_config(str(config(text))).policy)
+        rows_under(load_config(str(config(text))).policy)
     assert says in str(refusal.value)
 
 
@@ -163,7 +164,7 @@ def test_a_mistake_is_named(config, text, says):
 def test_a_key_is_refused_and_not_shown(config, monkeypatch, text):
     monkeypatch.setenv("LEMONADE_API_KEY", "sk-0123456789")
     with pytest.raises(UsageError, match="set LEMONADE_API_KEY") as refusal:
-        read_config(str(config(text)))
+        load_config(str(config(text)))
     assert "sk-0123456789" not in str(refusal.value)
 
 
@@ -191,3 +192,12 @@ def test_a_key_is_refused_and_not_shown(config, monkeypatch, text):
 def test_versions_compare_as_numbers(actual, least, status):
     evidence = made.evidence(machine=Machine(kernel=actual), policy=Policy(min_kernel=least))
     assert kernel_verdict(evidence).status == status
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [("seed =\u00a01", "U\\+00A0, NO-BREAK SPACE"), ("url = “x”", "LEFT DOUBLE QUOTATION MARK")],
+)
+def test_a_character_that_only_looks_plain_is_named(config, line, says):
+    with pytest.raises(UsageError, match=f"line 2.*{says}"):
+        load_config(str(config(f"# Pasted from a web page.\r\n{line}")))

@@ -1,12 +1,48 @@
+import os
+import sys
+
 import pytest
 
-from tests.fleet.lab import Lab
+from releasecheck.cli import main
+from tests import command
+from tests.fleet.lab import Lab, QuickBundle
+from tests.programs import need_packages
 
 
 @pytest.fixture
 def lab(tmp_path):
+    need_packages("ansible-core", "ansible-runner")
     with Lab(tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture(scope="session")
+def unpacked(bundle, tmp_path_factory):
+    return QuickBundle(bundle, tmp_path_factory.mktemp("unpacked"))
+
+
+@pytest.fixture
+def quick_bundle(lab, unpacked):
+    lab.quick_bundle = unpacked
+    return unpacked.path
+
+
+@pytest.fixture
+def fleet_in_process(lab, monkeypatch, capsys):
+    """Like `lab.fleet`, and much quicker, for a mistake that shows before Ansible starts."""
+
+    def fleet(*arguments):
+        monkeypatch.chdir(lab.folder)
+        for name in os.environ.keys() - command.environment():
+            monkeypatch.delenv(name)
+        for name, value in lab.environment.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(sys, "argv", ["releasecheck", *map(str, lab.command_line(arguments))])
+        with pytest.raises(SystemExit) as leaving:
+            main()
+        return command.Ran(leaving.value.code, *capsys.readouterr())
+
+    return fleet
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import getpass
 import json
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -45,15 +46,32 @@ def read_proc(pid, name):
 
 def descendants(pid):
     found = []
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            found += map(int, children.read_text().split())
+    # A process may end while its threads are listed.
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            found += map(int, read_proc(pid, f"task/{thread.name}/children").split())
     return [each for child in found for each in (child, *descendants(child))]
 
 
 def new_key(path):
     succeed(find_program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", path)
     return path.with_suffix(".pub").read_text()
+
+
+class QuickBundle:
+    """Runs the real bundle from a tree that was unpacked once. Unpacking is most of what a board costs."""
+
+    def __init__(self, bundle, folder):
+        self.path, self._files = folder / "quick-bundle", folder / "files"
+        self._files.mkdir()
+        shutil.copy(bundle, self._files / "bundle")
+        succeed("sh", bundle, "--version", env=command.environment(TMPDIR=self._files))
+        # On a board we are root.
+        (self._files / f"releasecheck-{os.getuid()}").rename(self._files / "releasecheck-0")
+        self.path.write_text('#!/bin/sh\ncp -al /opt/releasecheck-0 "$TMPDIR" && exec sh /opt/bundle "$@"\n')
+
+    def install(self, root):
+        succeed("cp", "-al", self._files, root / "opt")
 
 
 class Board:
@@ -64,6 +82,8 @@ class Board:
         unshare = BareRoot(self.root).unshare
         (self.root / "tmp").mkdir()
         (self.root / "dev/null").touch()
+        if lab.quick_bundle:
+            lab.quick_bundle.install(self.root)
         inside = 'mount --bind /dev/null "$1/dev/null" && exec "$2" "$1" /bin/env -i PATH=/bin'
         inside += ' /bin/sh -c "$SSH_ORIGINAL_COMMAND"'
         login = shlex.join(map(str, [*unshare, "sh", "-c", inside, "sh", self.root, find_program("chroot")]))
@@ -125,8 +145,8 @@ class Board:
 
 
 class Lab:
-    def __init__(self, folder):
-        self.folder, self.stack = folder, ExitStack()
+    def __init__(self, folder, quick_bundle=None):
+        self.folder, self.quick_bundle, self.stack = folder, quick_bundle, ExitStack()
         self.boards, self.hosts = {}, {}
         if os.getuid() == 0:
             # sshd's service makes this at boot, and sshd will not run as root without it.
@@ -199,18 +219,19 @@ class Lab:
             f"{self.ssh_settings}\n{aliases}Host * !127.0.0.1\nProxyCommand false\n"
         )
 
-    def start(self, *arguments, env=None, **options):
+    def command_line(self, arguments):
         self.write_inventory()
-        inventory = [] if "-i" in arguments else ["-i", "hosts.json"]
-        process = command.start(
-            "fleet", *inventory, *arguments, env=self.environment | (env or {}), cwd=self.folder, **options
-        )
+        return ["fleet", *([] if "-i" in arguments else ["-i", "hosts.json"]), *arguments]
+
+    def start(self, *arguments, env=None, **options):
+        env = self.environment | (env or {})
+        process = command.start(*self.command_line(arguments), env=env, cwd=self.folder, **options)
         self.stack.enter_context(process)
         self.stack.callback(process.kill)
         return process
 
-    def fleet(self, *arguments, **options):
-        return command.finish(self.start(*arguments, **options))
+    def fleet(self, *arguments, timeout_s=600, **options):
+        return command.finish(self.start(*arguments, **options), timeout_s)
 
     def report(self, name="fleet.json"):
         """The boards of a JSON report, by name."""

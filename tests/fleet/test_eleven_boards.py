@@ -15,6 +15,7 @@ from releasecheck.sim import FAULTS
 from tests import command
 from tests.fleet.lab import QUICK, Board, Lab, descendants, read_proc
 from tests.programs import find_program
+from tests.report.jenkins import assert_jenkins_takes
 
 pytestmark = pytest.mark.xdist_group("eleven-boards")
 
@@ -42,22 +43,28 @@ def files_with_key(*folders):
     return found
 
 
+YESTERDAYS_PASS = (
+    '{"event":"run-started","format":"releasecheck-record"}\n{"event":"run-ended","status":"PASS"}\n'
+)
+
+
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, bundle):
-    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+def run(tmp_path_factory, bundle, unpacked):
+    with Lab(tmp_path_factory.mktemp("lab"), unpacked) as lab:
         lab.add_with_mishap("dies", Board.lose_power, key=KEY)
         for name in HEALTHY:
             lab.add(name, key=KEY)
         for name in FAULTY:
             lab.add(name, key=KEY, fault=FAULTS["followup-tdr"], firmware=BAD_FIRMWARE)
         lab.add_unreachable("away")
+        lab.hosts["good0"]["releasecheck_bundle"] = str(bundle)
         (records := lab.folder / "kept records").mkdir()
-        (records / "away.jsonl").write_text("from yesterday")
-        (records / "away.html").write_text("from yesterday")
+        (records / "away.jsonl").write_text(YESTERDAYS_PASS)
+        (records / "away.html").write_text("<!doctype html><title>PASS: releasecheck</title>")
         reports = ["--json", "fleet.json", "--junit", "fleet.xml", "--html", "fleet.html"]
         talkative = {"ANSIBLE_VERBOSITY": 5, "ANSIBLE_LOG_PATH": lab.folder / "ansible.log"}
         process = lab.start(
-            *("--bundle", bundle, "--forks", 4, "--records", records, *reports, "--", *QUICK),
+            *("--bundle", unpacked.path, "--forks", 4, "--records", records, *reports, "--", *QUICK),
             env={"LEMONADE_API_KEY": KEY, **talkative},
         )
         command_lines, with_key, most_at_once = set(), set(), 0
@@ -98,6 +105,7 @@ def test_the_console_has_the_matrix_and_the_firmware_to_blame(run):
     assert "TDR timeout detected" in ran.out
     assert re.search(r"board away is unknown: unreachable: .*Connection refused", ran.out)
     assert re.search(r"board dies is unknown: the connection was lost during .*chat-npu-followup", ran.out)
+    assert not re.search(r"^ +\S+: not (run|finished)", ran.out, re.MULTILINE)
 
 
 def test_progress_tells_of_each_board_and_of_a_failure_before_its_board_ends(run):
@@ -123,6 +131,7 @@ def test_json(run):
 
 
 def test_junit_has_a_suite_for_each_board(run):
+    assert_jenkins_takes((run.lab.folder / "fleet.xml").read_text("utf-8"))
     suites = {suite.name: suite for suite in JUnitXml.fromfile(str(run.lab.folder / "fleet.xml"))}
     seen = {name: "FAIL" if s.failures else "UNKNOWN" if s.errors else "PASS" for name, s in suites.items()}
     assert seen == RESULTS

@@ -16,11 +16,11 @@ def summaries(lab, result="UNKNOWN"):
     return {name: board["summary"] for name, board in lab.report().items() if board["result"] == result}
 
 
-def test_a_frozen_board_holds_up_no_other(lab, bundle):
+def test_a_frozen_board_holds_up_no_other(lab, quick_bundle):
     lab.add_with_mishap("frozen", Board.freeze, ansible_timeout=2)
     lab.add("good")
     lab.add_unreachable("away")
-    ran = lab.fleet("--bundle", bundle, *JSON, "--forks", 2, "--", *QUICK)
+    ran = lab.fleet("--bundle", quick_bundle, *JSON, "--forks", 2, "--", *QUICK)
     assert ran.code == 3, ran
     assert ran.out.splitlines()[-1] == "RESULT: UNKNOWN (2 of 3 boards could not be decided)"
     assert list(summaries(lab, "PASS")) == ["good"]
@@ -79,8 +79,8 @@ def start_and_reach_the_follow_up(lab, bundle):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
-def test_ctrl_c_stops_the_boards_and_keeps_what_was_seen(lab, bundle, stop):
-    process, helpers, busy, waiting = start_and_reach_the_follow_up(lab, bundle)
+def test_ctrl_c_stops_the_boards_and_keeps_what_was_seen(lab, quick_bundle, stop):
+    process, helpers, busy, waiting = start_and_reach_the_follow_up(lab, quick_bundle)
     os.killpg(process.pid, stop)
     ran = command.finish(process)
     assert ran.code == 3, ran
@@ -93,9 +93,9 @@ def test_ctrl_c_stops_the_boards_and_keeps_what_was_seen(lab, bundle, stop):
 
 
 @pytest.mark.slow
-def test_a_killed_controller_leaves_no_gate_running_and_no_old_report(lab, bundle):
+def test_a_killed_controller_leaves_no_gate_running_and_no_old_report(lab, quick_bundle):
     (lab.folder / "fleet.json").write_text('{"result": "PASS"}')
-    process, helpers, busy, waiting = start_and_reach_the_follow_up(lab, bundle)
+    process, helpers, busy, waiting = start_and_reach_the_follow_up(lab, quick_bundle)
     process.kill()
     wait_until(lambda: not busy.leftovers(), "the board is clean")
     wait_until(lambda: not any(read_proc(pid, "cmdline") for pid in helpers), "Ansible has gone")
@@ -104,33 +104,34 @@ def test_a_killed_controller_leaves_no_gate_running_and_no_old_report(lab, bundl
 
 
 @pytest.mark.slow
-def test_a_gate_that_is_stuck_on_a_live_board_is_given_up(lab, bundle):
+def test_a_gate_that_is_stuck_on_a_live_board_is_given_up(lab, quick_bundle):
     def stick(board):
         for pid in board.gate_processes():
             os.kill(pid, signal.SIGSTOP)
 
     board = lab.add_with_mishap("stuck", stick, ansible_timeout=1)
-    ran = lab.fleet("--bundle", bundle, *JSON, "--", *QUICK, "--timeout", 5)
+    ran = lab.fleet("--bundle", quick_bundle, *JSON, "--", *QUICK, "--timeout", 5)
     assert ran.code == 3, ran
     assert summaries(lab)["stuck"].startswith("the gate hung during request")
     wait_until(lambda: not board.leftovers(), "the board is clean")
 
 
 def test_the_time_limit_ends_a_board_that_is_still_at_work(lab, stand_in):
-    board = lab.add("slow")
-    ran = lab.fleet("--bundle", stand_in("sleep 500"), *JSON, "--time-limit", 4, "--", *QUICK)
+    # Once it has a password, Ansible starts ssh in another session. The key logs in all the same.
+    boards = [lab.add("slow"), lab.add("password", ansible_password="unused")]
+    ran = lab.fleet("--bundle", stand_in("sleep 500"), *JSON, "--time-limit", 4, "--", *QUICK, timeout_s=120)
     assert ran.code == 3, ran
-    assert summaries(lab) == {"slow": "still not done at the time limit of 4 s"}
-    assert board.leftovers() == []
+    assert summaries(lab) == dict.fromkeys(("slow", "password"), "still not done at the time limit of 4 s")
+    assert [board.leftovers() for board in boards] == [[], []]
 
 
-def test_a_reboot_is_unknown_though_the_server_goes_first(lab, bundle):
+def test_a_reboot_is_unknown_though_the_server_goes_first(lab, quick_bundle):
     def stop_the_server(_, turn):
         if turn.number == 3:
             turn.mishap = ("crash", 0)
 
     board = lab.add("reboots", fault=Fault("reboot", "", "", "", stop_the_server, dialect="fastflowlm"))
-    process = lab.start("--bundle", bundle, *JSON, "--", *QUICK, "--settle", 8)
+    process = lab.start("--bundle", quick_bundle, *JSON, "--", *QUICK, "--settle", 8)
     assert any("reboots: chat-npu-followup failed" in line for line in process.stderr)
     board.lose_power()
     ran = command.finish(process)
@@ -139,9 +140,9 @@ def test_a_reboot_is_unknown_though_the_server_goes_first(lab, bundle):
 
 
 @pytest.mark.slow
-def test_a_failure_stands_though_the_board_is_lost_later(lab, bundle):
+def test_a_failure_stands_though_the_board_is_lost_later(lab, quick_bundle):
     board = lab.add("faulty", fault=FAULTS["followup-tdr"])
-    process = lab.start("--bundle", bundle, *JSON, "--", *QUICK, "--settle", 8)
+    process = lab.start("--bundle", quick_bundle, *JSON, "--", *QUICK, "--settle", 8)
     assert any("faulty: chat-npu-followup failed" in line for line in process.stderr)
     board.lose_power()
     ran = command.finish(process)

@@ -14,6 +14,7 @@ from scripts.devtools.downloads import wheels
 from scripts.devtools.steps import CHECKOUT
 from scripts.devtools.wheel import SOURCES, copy_from_checkout
 from tests import command
+from tests.engine.test_plugins import EXAMPLE
 from tests.fleet.lab import KERNEL_LOG, QUICK
 from tests.programs import find_download
 from tests.rows.test_text_tokenizer_file import FILE as TOKENIZER
@@ -49,15 +50,16 @@ def test_words_and_files_reach_the_board_as_they_are(lab, stand_in):
     ran = lab.fleet("--bundle", shows, "--", "--model", model, "--timeout", 5, *given)
     assert ran.code == 3, ran
     words = (board.root / "words").read_text().split("\0")[1:-1]
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     last = dict(zip(words[::2], words[1::2], strict=True))
-    assert (last["--model"], last["--timeout"]) == (model, "7")
+    assert (last["--model"], float(last["--timeout"])) == (model, 7)
     assert "--seed" not in last, "the baseline's is to count"
     for option, name in files.items():
         assert last[option].startswith("/tmp/releasecheck-fleet.")
         assert (board.root / "got" / name).read_bytes() == (lab.folder / name).read_bytes()
 
 
-def test_a_config_takes_its_scripts_and_lists_along_and_checks_each_board(lab, bundle):
+def test_a_config_takes_its_scripts_and_lists_along_and_checks_each_board(lab, quick_bundle):
     (site := lab.folder / "site/my tools").mkdir(parents=True)
     (site / "is-new.sh").write_text("#!/bin/sh\ngrep -q new /image\n")
     (site / "is-new.sh").chmod(0o755)
@@ -69,11 +71,25 @@ def test_a_config_takes_its_scripts_and_lists_along_and_checks_each_board(lab, b
     )
     for name in ("new", "old"):
         (lab.add(name).root / "image").write_text(name)
-    ran = lab.fleet("--bundle", bundle, *JSON, "--", *QUICK, "--config", "site/gate.toml")
+    ran = lab.fleet("--bundle", quick_bundle, *JSON, "--", *QUICK, "--config", "site/gate.toml")
     assert ran.code == 1, ran
     assert "seed 7\n" in ran.out
     seen = {name: {r["name"]: r["status"] for r in board["results"]} for name, board in lab.report().items()}
     assert seen == {"new": {"script": "PASS", "sums": "PASS"}, "old": {"script": "FAIL", "sums": "FAIL"}}
+
+
+@pytest.mark.slow
+def test_rows_and_scenarios_in_loose_files_run_on_the_board(lab, quick_bundle):
+    lab.add("board")
+    (site := lab.folder / "site").mkdir()
+    (site / "words.py").write_text("NAME = 'mine'")
+    (site / "lab.py").write_text("from words import NAME\n" + EXAMPLE.replace('"chat-system"', "NAME"))
+    (site / "cases").mkdir()
+    (site / "cases/hello.json").write_text('[{"role": "user", "content": "What is the capital of France?"}]')
+    (site / "gate.toml").write_text('rows = "lab.py"\nscenario = "cases"\nrow = ["chat-mine", "scenario-*"]')
+    ran = lab.fleet("--bundle", quick_bundle, *JSON, "--", *QUICK, "--config", "site/gate.toml")
+    seen = {result["name"]: result["status"] for result in lab.report()["board"]["results"]}
+    assert (ran.code, seen["chat-npu-mine"], seen["scenario-hello"]) == (0, "PASS", "PASS"), ran
 
 
 @pytest.mark.parametrize(
@@ -86,25 +102,35 @@ def test_a_config_takes_its_scripts_and_lists_along_and_checks_each_board(lab, b
         ('[[waiver]]\nrow = "chta"\nreason = "x"\nexpires = 2999-01-01', "'chta' matches no row"),
     ],
 )
-def test_a_config_that_would_mean_something_else_on_a_board_is_refused(lab, stand_in, config, complaint):
+def test_a_config_that_would_mean_something_else_on_a_board_is_refused(
+    lab, fleet_in_process, stand_in, config, complaint
+):
     board = lab.add("board")
     (site := lab.folder / "site").mkdir()
     (site / "SUMS").write_text(f"{'0' * 64}  model.bin\n")
     (site / "gate.toml").write_text(config)
-    ran = lab.fleet("--bundle", stand_in(), "--", "--config", site / "gate.toml")
+    # A waiver is checked against each board's bundle, which takes Ansible to find.
+    fleet = lab.fleet if "waiver" in config else fleet_in_process
+    ran = fleet("--bundle", stand_in(), "--", "--config", site / "gate.toml")
     assert (ran.code, board.logins) == (2, 0), ran
     assert complaint in ran.err
+
+
+FOUND_WITH_ANSIBLE = [
+    (["--limit", "board,bord"], "bord"),
+    (["--limit", "!board"], "found no boards"),
+    (["-i", "empty.ini"], "found no boards"),
+    (["-i", "hosts.json", "-i", "broken.yml"], "broken.yml"),
+    (["--", "--row", "chat-folowup"], "chat-followup"),
+]
 
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
+        *FOUND_WITH_ANSIBLE,
         (["-i", "hosts.ini"], "there is no inventory hosts.ini. A list of hosts needs a comma"),
         (["--limit", ""], "--limit is empty"),
-        (["--limit", "board,bord"], "bord"),
-        (["--limit", "!board"], "found no boards"),
-        (["-i", "empty.ini"], "found no boards"),
-        (["-i", "hosts.json", "-i", "broken.yml"], "broken.yml"),
         (["--bundle", "hosts.json"], "is not a one-file build"),
         (["--json", "hosts.json"], "would overwrite hosts.json"),
         (["--", "--resume", "old.jsonl"], "--resume is no run option for a fleet"),
@@ -112,14 +138,14 @@ def test_a_config_that_would_mean_something_else_on_a_board_is_refused(lab, stan
         (["--", "--profil", "quick"], "--profil"),
         (["--", "--baseline", "nowhere"], "no readable file on this machine"),
         (["--", "--baseline", "hosts.json"], "is not a releasecheck record"),
-        (["--", "--row", "chat-folowup"], "chat-followup"),
     ],
 )
-def test_a_mistake_is_told_before_any_board_is_touched(lab, stand_in, arguments, complaint):
+def test_a_mistake_is_told_before_any_board_is_touched(lab, fleet_in_process, stand_in, arguments, complaint):
     board = lab.add("board")
     (lab.folder / "empty.ini").write_text("[boards]\n")
     (lab.folder / "broken.yml").write_text("all: [hosts\n")
-    ran = lab.fleet("--bundle", stand_in(), *arguments)
+    fleet = lab.fleet if (arguments, complaint) in FOUND_WITH_ANSIBLE else fleet_in_process
+    ran = fleet("--bundle", stand_in(), *arguments)
     assert ran.code == 2, ran
     assert complaint in ran.err
     assert (ran.out, board.logins) == ("", 0)
@@ -135,18 +161,31 @@ def test_a_mistake_in_the_inventory_names_its_board_and_voids_the_old_report(lab
     assert (fine.logins, (lab.folder / "fleet.json").read_text()) == (0, "")
 
 
-@pytest.mark.slow
-def test_become_runs_the_gate(lab, bundle):
-    board = lab.add("board", ansible_become=True, ansible_become_password="let me in")
-    # As sudo does for Ansible: prompts with what -p gives, reads the password, and runs what follows `-u root`.
-    (sudo := board.root / "bin/sudo").write_text(
-        '#!/bin/sh\nwhile [ "$1" != -u ]; do [ "$1" != -p ] || printf %s "$2" >&2; shift; done; shift 2\n'
-        'read -r password; echo "$password" >/password; exec "$@"\n'
-    )
-    sudo.chmod(0o755)
-    ran = lab.fleet("--bundle", bundle, "--", *QUICK)
-    assert ran.code == 0, ran
-    assert (board.root / "password").read_text() == "let me in\n"
+# As sudo does for Ansible: prompts with what -p gives until it reads the password, and runs what follows `-u root`.
+SUDO = """#!/bin/sh
+while [ "$1" != -u ]; do [ "$1" != -p ] || prompt=$2; shift; done; shift 2
+while printf %s "$prompt" >&2; read -r password; do
+    echo "$password" >>/tried
+    [ "$password" != "let me in" ] || exec "$@"
+done
+"""
+
+
+def test_become_runs_the_gate_and_tries_a_wrong_password_only_once(lab, quick_bundle):
+    passwords = {"right": "let me in", "wrong": "guess"}
+    for name, password in passwords.items():
+        sudo = lab.add(name, ansible_become=True, ansible_become_password=password).root / "bin/sudo"
+        sudo.write_text(SUDO)
+        sudo.chmod(0o755)
+    lab.add_unreachable("away")
+    # Longer than this test waits: a refused connection must not be taken for a prompt that is late.
+    lab.hosts["away"] |= {"ansible_become": True, "ansible_become_password": "x", "ansible_timeout": 1000}
+    ran = lab.fleet("--bundle", quick_bundle, *JSON, "--", *QUICK)
+    assert ran.code == 3, ran
+    assert [board["result"] for board in lab.report().values()] == ["PASS", "UNKNOWN", "UNKNOWN"]
+    assert "Connection refused" in lab.report()["away"]["summary"]
+    for name, password in passwords.items():
+        assert (lab.boards[name].root / "tried").read_text() == f"{password}\n"
 
 
 @pytest.mark.slow
@@ -159,10 +198,12 @@ def test_a_connection_other_than_ssh(lab, bundle):
 
 
 @pytest.mark.slow
-def test_a_terminal_shows_the_row_that_each_board_is_in(lab, bundle):
+def test_a_terminal_shows_the_row_that_each_board_is_in(lab, quick_bundle):
     lab.add("board")
     ours, theirs = pty.openpty()
-    process = lab.start("--bundle", bundle, "--", *QUICK, "--settle", 3, stderr=theirs, env={"TERM": "xterm"})
+    process = lab.start(
+        "--bundle", quick_bundle, "--", *QUICK, "--settle", 3, stderr=theirs, env={"TERM": "xterm"}
+    )
     os.close(theirs)
     shown = b""
     with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output"):  # noqa: PTH123
@@ -190,7 +231,7 @@ def test_an_installed_wheel_needs_the_extra_and_a_bundle(lab, bundle, tmp_path):
     (wheel,), program = tmp_path.glob("*.whl"), venv / "bin/releasecheck"
 
     succeed(*install, wheel, env=offline)
-    assert "releasecheck[fleet]" in fleet_of(program, lab).stderr
+    assert 'pip install ".[fleet]"' in fleet_of(program, lab).stderr
     succeed(*install, f"{wheel}[fleet]", env=offline)
     assert "scripts/bundle FILE" in fleet_of(program, lab).stderr
     done = fleet_of(program, lab, "--html", "fleet.html", RELEASECHECK_BUNDLE=bundle, PYTHONPATH="")

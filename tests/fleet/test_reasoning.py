@@ -7,7 +7,7 @@ import pytest
 from releasecheck.fleet.grouping import separations
 from releasecheck.fleet.matrix import Traits
 from releasecheck.fleet.records import file_stem
-from releasecheck.fleet.watch import Watch
+from releasecheck.fleet.watchdog import Watchdog
 
 
 def boards(text):
@@ -59,7 +59,7 @@ LOADED = LOADING + entry("request-ended", exchange={"request": {"number": 1}})
     [(b"", 3600), (STARTED, 1300), (CHECKING, 2300), (IN_A_ROW, 300), (LOADING, 900), (LOADED, 300)],
 )
 def test_a_live_board_may_take_as_long_as_its_record_says(record, limit_s):
-    watch = Watch(0, 10, None)
+    watch = Watchdog(0, 10, None)
     watch.hear(0, record)
     watch.hear(limit_s, b"")
     assert watch.reason_to_give_up(limit_s) is None
@@ -67,7 +67,7 @@ def test_a_live_board_may_take_as_long_as_its_record_says(record, limit_s):
 
 
 def test_a_long_run_has_no_limit_and_gets_longer_to_judge():
-    watch = Watch(0, 10, None)
+    watch = Watchdog(0, 10, None)
     watch.hear(86400, LOADED)
     watch.hear(90000, b"")
     assert watch.reason_to_give_up(90060) is None
@@ -75,13 +75,13 @@ def test_a_long_run_has_no_limit_and_gets_longer_to_judge():
 
 
 def test_a_connection_that_brings_nothing_until_its_end_has_only_the_time_limit():
-    watch = Watch(0, None, 10**5)
+    watch = Watchdog(0, None, 10**5)
     assert watch.reason_to_give_up(10**5) is None
     assert watch.reason_to_give_up(10**5 + 1).kind == "time-limit"
 
 
 def test_news_comes_however_the_record_is_cut():
     record = IN_A_ROW + b"\xff[\n" + entry("row-judged", result={"name": "chat", "status": "FAIL"})
-    watch = Watch(0, 10, None)
+    watch = Watchdog(0, 10, None)
     news = [each for byte in record for each in watch.hear(0, bytes([byte]))]
     assert news == [("started", "chat"), ("failed", "chat")]

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from releasecheck.evidence.kernel import KernelRecord
 from releasecheck.kernel import find_faults
 from releasecheck.kernel.lines import MAX_LINE_BYTES, LineBuffer
-from releasecheck.kernel.records import looks_like_kernel_log, parse_line
+from releasecheck.kernel.recognise import looks_like_kernel_log
+from releasecheck.kernel.records import parse_line
 from tests.kernel.samples import CAPTURE, FORMS, ORDINARY, STALLED, TDR, dmesg, kinds, scan
 from tests.kernel.test_signatures import EVENTS, HARMLESS
 
@@ -121,3 +122,19 @@ fragments = st.sampled_from(
 def test_no_bytes_raise_and_every_record_can_be_stored(chunks):
     for record in scan(*chunks, ordinary=EVERYTHING).records:
         assert record.text.encode().decode() == record.text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"<3>\x8f\xa1k",
+        b"[1772522102.000001] the server started",
+        b"[   41.000001] board-7 lemond[88]: the server started",
+        b"[Tue Mar 03 08:15:02 2026] [error] [client 192.0.2.1] no such file",
+        b"Mar 03 08:15:02 board-7 lemond[88]: kernel: 6.17",
+        b"loaded kernel: matmul",
+        b"\x05\x11[   41.000001] a message in a database\x02\x03\x17",
+    ],
+)
+def test_lines_that_only_resemble_the_kernels(line):
+    assert not looks_like_kernel_log(line + b"\n")

@@ -5,11 +5,12 @@ import pytest
 
 from releasecheck.evidence.kernel import KernelRecord
 from releasecheck.kernel import Rules, Scanner, find_faults
-from releasecheck.kernel.signatures import SIGNATURES, grep_pattern
+from releasecheck.kernel.signatures import SIGNATURES
+from scripts.devtools.bench.logs import grep_pattern
+from tests.kernel import known_lines
+from tests.kernel.known_lines import GPU, INTEL
 from tests.kernel.samples import BANNER, CAPTURE, ERROR, IOMMU, NPU, OLD_TDR, STALLED, TDR, dmesg, kinds, scan
 
-GPU = "amdgpu 0000:c4:00.0: amdgpu: "
-INTEL = "intel_vpu 0000:00:0b.0: [drm] *ERROR* "
 SEGFAULT = "{}[4321]: segfault at 0 ip 000055d0 sp 00007ffc error 4 in {}[1000,55d0+9000] likely on CPU 2"
 OOM = "Out of memory: Killed process 4321 ({}) total-vm:900kB, anon-rss:800kB"
 
@@ -65,6 +66,7 @@ EVENTS = [
             "amdxdna: probe of 0000:c5:00.1 failed with error -22",
         ],
     ),
+    ("npu-start", [INTEL + "Failed to boot the firmware: -110", INTEL + "Failed to resume the FW: -110"]),
     ("npu-open", [ERROR + "SVA bind device failed, ret -95"]),
     ("array-error", [ERROR + "Row: 2, Col: 1, module 1, event ID 60, category 3"]),
     ("iommu", [NPU + IOMMU]),
@@ -101,8 +103,10 @@ EVENTS = [
     ("gpu-firmware?", [GPU + "MES failed to respond to msg=MISC"]),
     ("reboot", [BANNER]),
     ("driver-load?", ["[drm] Initialized amdxdna_accel_driver 0.6.0 for 0000:c5:00.1 on minor 0"]),
-    ("npu-error?", [ERROR + "aie2_new_thing: the flux is out of range"]),
-    ("npu-error?", [NPU + "aie2_new_thing: mapping failed, ret -12"]),
+    ("driver-load?", ["[drm] Initialized intel_vpu 1.0.0 for 0000:00:0b.0 on minor 0"]),
+    ("npu-error", [ERROR + "aie2_new_thing: the flux is out of range"]),
+    ("npu-error", [NPU + "aie2_new_thing: mapping failed, ret -12"]),
+    *known_lines.EVENTS,
 ]
 
 HARMLESS = [
@@ -128,6 +132,7 @@ HARMLESS = [
     "[Firmware Bug]: ACPI: BIOS _OSI(Linux) query ignored",
     "Kernel command line: root=/dev/sda1 oops=panic",
     "ramoops: using 0x100000@0x110000, ecc: 0",
+    *known_lines.HARMLESS,
 ]
 
 
@@ -141,7 +146,8 @@ def test_an_event_counts_once_whichever_of_its_lines_are_there(kind, lines):
 
 
 def test_every_signature_has_an_example_that_grep_finds_too():
-    lines = [line for kind, event in EVENTS if kind != "npu-error?" for line in event]
+    lines = [line for kind, event in EVENTS if kind != "npu-error" for line in event]
+    lines += [line for kind, line in known_lines.BY_ADDRESS if kind != "npu-error"]
     assert [s.pattern for s in SIGNATURES if not any(re.search(s.pattern, line) for line in lines)] == []
     grep = ["grep", "-vE", grep_pattern()]
     missed = subprocess.run(grep, input="\n".join([*lines, "calm"]), capture_output=True, text=True)
@@ -163,12 +169,22 @@ def test_a_harmless_line_is_not_even_a_warning(line):
         (dmesg(TDR, CAPTURE, CAPTURE, CAPTURE, step_s=5), 1),
         (dmesg(TDR, CAPTURE, step_s=60), 2),
         (dmesg(TDR, CAPTURE.replace("c5:", "c6:")), 2),
+        (dmesg(TDR, TDR.replace("c5:", "c6:"), CAPTURE, CAPTURE.replace("c5:", "c6:")), 2),
+        (dmesg(*known_lines.INTEL_HANG, INTEL + "Recovering the NPU (reset #1)", *known_lines.INTEL_HANG), 2),
         (f"Mar 03 23:59:59 h kernel: {TDR}\nMar 04 00:00:01 h kernel: {CAPTURE}\n", 1),
         (f"Mar 03 08:00:00 h kernel: {TDR}\nMar 03 08:01:00 h kernel: {CAPTURE}\n", 2),
     ],
 )
 def test_tdr_count(log, count):
     assert scan(log).scanner.tdr_count == count
+
+
+@pytest.mark.parametrize(("kind", "line"), known_lines.BY_ADDRESS)
+def test_a_line_of_a_shared_driver_counts_by_its_address(kind, line):
+    known = Rules(npu_addresses=("0000:c5:00.1", known_lines.KNOWN_CDSP))
+    of_another = line.replace("c5:", "c7:").replace("32300000", "30000000")
+    assert scan(dmesg(line)).faults == []
+    assert kinds(scan(dmesg(of_another, line), rules=known).faults) == [kind]
 
 
 def test_an_iommu_fault_is_laid_on_the_npu_by_its_address():
@@ -205,4 +221,16 @@ def test_a_line_from_user_space_is_a_warning_and_hides_nothing():
 
 def test_the_level_marks_an_error_that_has_no_telling_word():
     text = NPU + "the flux is out of range"
-    assert kinds(find_faults([KernelRecord(text, level=3), KernelRecord(text, level=6)])) == ["npu-error?"]
+    assert kinds(find_faults([KernelRecord(text, level=3), KernelRecord(text, level=6)])) == ["npu-error"]
+
+
+@pytest.mark.parametrize(("key", "expected"), [("fail", ["tdr", "tdr"]), ("ignore", ["tdr"])])
+def test_a_pattern_that_runs_out_of_time_decides_nothing(key, expected, little_time):
+    tally = scan(dmesg(f"{TDR} {'x' * 80}!", "x" * 80 + "!", TDR), rules=Rules(**{key: ("(x|xx)+$",)}))
+    assert kinds(tally.faults) == expected
+    assert "'(x|xx)+$' takes too long" in tally.scanner.gave_up
+
+
+def test_a_line_that_drivers_share_belongs_to_its_own_vendors_event():
+    probe = "intel_vpu 0000:00:0b.0: probe with driver intel_vpu failed with error -110"
+    assert kinds(scan(dmesg(INTEL + "Failed to boot the firmware: -110", probe)).faults) == ["npu-start"]

@@ -7,7 +7,7 @@ import pytest
 
 from scripts.devtools import servers
 from scripts.devtools.downloads import MODELS
-from tests.programs import find_download, find_program
+from tests.programs import find_download, find_program, need_packages
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +35,7 @@ def weak_model_file(model_file, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tokenizer_file():
+    need_packages("tokenizers")
     return find_download(MODELS) / "tokenizer.json"
 
 

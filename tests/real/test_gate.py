@@ -7,7 +7,9 @@ import time
 import httpx
 import pytest
 
+from scripts.devtools.downloads import SECOND_MODEL
 from tests.command import finish, releasecheck, start
+from tests.programs import find_download
 
 slow = pytest.mark.slow
 
@@ -17,7 +19,8 @@ def options(server, *more):
 
 
 def test_quick_passes(llama_server):
-    ran = releasecheck(*options(llama_server, "--profile", "quick"))
+    # The other tests share the cores, and can slow the model to a few tokens a second.
+    ran = releasecheck(*options(llama_server, "--profile", "quick", "--timeout", 300))
     assert ran.code == 0, ran
     assert [ran.statuses[name] for name in ("lemonade", "models", "chat", "chat-followup")] == ["PASS"] * 4
     assert "turn 1: 512 tokens" in ran.messages["chat-followup"]
@@ -87,6 +90,17 @@ def test_standard_passes_within_its_budget(llama_server, seed):
 def test_a_weak_model_is_no_fault(start_llama, weak_model_file, seed):
     ran = releasecheck(*options(start_llama(model=weak_model_file), "--seed", seed), timeout_s=1800)
     assert ran.code == 0, ran
+
+
+@slow
+@pytest.mark.parametrize("seed", [1, 2, 3, 4, 5])
+def test_a_model_that_no_threshold_was_tuned_to_passes(start_llama, seed):
+    server = start_llama(model=find_download(SECOND_MODEL) / "smol-360m.gguf")
+    ran = releasecheck(*options(server, "--seed", seed, "--timeout", 1800), timeout_s=7200)
+    assert ran.code == 0, ran
+    # Its template offers no tools.
+    skips = [name for name, status in ran.statuses.items() if status == "SKIP" and "npu" not in name]
+    assert skips == ["chat-tools", "kernel-log"], ran
 
 
 @slow

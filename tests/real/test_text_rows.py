@@ -26,7 +26,7 @@ THINKING_TEMPLATE = """\
 
 
 def gate(server, folder, *options, rows=ROWS):
-    """Each of the rows' results, by name."""
+    """Each of the rows' results, by name. Its message goes on with the details below it."""
     report = folder / "results.json"
     command = [sys.executable, "-m", "releasecheck", "--url", server.url, "--model", server.model]
     command += ["--hardware", "skip", "--kernel-log", "none", "--json", report, *options]
@@ -34,6 +34,8 @@ def gate(server, folder, *options, rows=ROWS):
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     assert done.returncode in (0, 1), done.stdout + done.stderr
     results = {result["name"]: result for result in json.loads(report.read_text())["results"]}
+    for result in results.values():
+        result["message"] = "; ".join([result["message"], *result["details"]])
     return {row: results[row] for row in rows}
 
 

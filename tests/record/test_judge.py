@@ -11,13 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from releasecheck.engine.journal import Journal, entry_adapter
 from releasecheck.engine.registry import load_rows
-from releasecheck.engine.saved import open_record
 from releasecheck.errors import UsageError
 from releasecheck.evidence.entries import FORMAT_VERSION
 from releasecheck.judge.outcome import judge_record
+from releasecheck.record.journal import entry_adapter
+from releasecheck.record.reading import open_record
 from tests.command import releasecheck
+from tests.report import records
 
 CHECKOUT = Path(__file__).parents[2]
 FORMATS = Path(__file__).with_name("formats")
@@ -63,11 +64,10 @@ def test_a_record_of_each_format_opens_whole(version):
 
 
 def test_the_saved_verdicts_are_not_believed(tmp_path):
-    journal, forged = Journal(), tmp_path / "forged"
-    journal.keep_in(forged)
-    for line in gzip.decompress((FORMATS / "1.jsonl.gz").read_bytes()).splitlines():
-        journal.add(entry_adapter().validate_json(line.replace(b'"status":"FAIL"', b'"status":"PASS"')))
-    journal.close()
+    lines = gzip.decompress((FORMATS / "1.jsonl.gz").read_bytes()).replace(
+        b'"status":"FAIL"', b'"status":"PASS"'
+    )
+    forged = records.write(tmp_path / "forged", map(entry_adapter().validate_json, lines.splitlines()))
     assert releasecheck("judge", forged).code == 1
 
 

@@ -1,71 +1,27 @@
 """The text rows' probes and verdicts together, on a model whose reply is a function of the request."""
 
-import asyncio
 import json
-from dataclasses import replace
 from random import Random
-from types import SimpleNamespace
 
 import pytest
 
-from releasecheck.api import Board, Status, made
-from releasecheck.evidence.options import Options
-from releasecheck.judge.decide import decide
+from releasecheck.api import Status, made
 from releasecheck.judge.self_test import self_test
-from releasecheck.text.copying import CONTINUATION_BYTES, CONTROL
 from releasecheck_rows import byte_copy, reasoning, sanity, structured, tokenizer, transcript
+from releasecheck_rows.copying import CONTINUATION_BYTES, CONTROL
+from tests.rows.scripted_model import capped, last, run
 
 ROWS = [module.ROW for module in (sanity, transcript, byte_copy, tokenizer, structured, reasoning)]
-
-
-class ScriptedTap:
-    """`model` gets a request's fields, and returns the text or the keywords of `made.chat`."""
-
-    def __init__(self, model):
-        self.model, self.exchanges, self.notes = model, [], {}
-        self.mask = SimpleNamespace(in_text=str)
-
-    async def exchange(self, request, **_):
-        reply = self.model(request.fields)
-        if request.kind == "call":
-            exchange = made.call(request.label, reply)
-        else:
-            how = {"text": reply} if isinstance(reply, str) else reply
-            exchange = made.chat(request.label, stream=request.streamed, **how)
-        self.exchanges.append(replace(exchange, request=request))
-        return self.exchanges[-1]
-
-    def emit(self, noted):
-        self.notes[noted.label] = noted.value
-
-
-def run(module, script, model=made.NPU_MODEL):
-    """The verdict, and the fields of each request."""
-    tap = ScriptedTap(script)
-    place = {"machine": made.BOARD, "server": made.LEMONADE, "model": model}
-    board = Board(tap, row=module.ROW.name, round=0, random=Random(0), options=Options(), **place)
-    asyncio.run(module.ROW.probe(board))
-    verdict = decide(module.ROW, made.evidence(*tap.exchanges, notes=tap.notes, **place))
-    return verdict, [exchange.request.fields for exchange in tap.exchanges]
-
-
-def last(fields):
-    return fields["messages"][-1]["content"]
 
 
 def copier(change):
     return lambda fields: "".join(char if char.isascii() else change(char) for char in last(fields))
 
 
-def capped(fields, **how):
-    """As FastFlowLM ends a reply at the cap."""
-    return {"usage": (9, fields["max_tokens"]), "finish": "length" if fields["stream"] else "stop", **how}
-
-
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 def test_the_self_test_cases_hold(row):
     result = self_test(row)
-    assert result.status is Status.PASS, result.message
+    assert result.status is Status.PASS, result.in_full
 
 
 @pytest.mark.parametrize("fate", ["", "\ufffd", "?", "口"], ids=["lost", "U+FFFD", "?", "misread"])
@@ -73,14 +29,14 @@ def test_any_guilty_byte_is_named(fate):
     for byte in sorted(CONTINUATION_BYTES - set(fate.encode() if fate == "口" else b"")):
         verdict, _ = run(byte_copy, copier(lambda char, byte=byte: fate if byte in char.encode() else char))
         assert verdict.status is Status.FAIL, hex(byte)
-        assert f"holds byte 0x{byte:02X} " in verdict.message
+        assert f"holds byte 0x{byte:02X} " in verdict.in_full
 
 
 @pytest.mark.parametrize("fate", ["", "口"], ids=["left out", "mistaken"])
 def test_any_one_miscopied_character_is_the_models_doing(fate):
     for slip in [char for char in "".join(byte_copy.PROBES) if not char.isascii()]:
         verdict, _ = run(byte_copy, copier(lambda char, slip=slip: fate if char == slip else char))
-        assert verdict.status is Status.PASS, verdict.message
+        assert verdict.status is Status.PASS, verdict.in_full
         assert slip in verdict.warnings[0]
 
 
@@ -93,7 +49,7 @@ def test_a_model_that_mistakes_characters_at_random_fails_nothing(error_rate):
             return mistakes[len(char.encode())] if Random(f"{seed}{char}").random() < error_rate else char
 
         verdict, _ = run(byte_copy, copier(change))
-        assert verdict.status is not Status.FAIL, (seed, verdict.message)
+        assert verdict.status is not Status.FAIL, (seed, verdict.in_full)
 
 
 @pytest.mark.parametrize(
@@ -109,14 +65,14 @@ def test_a_model_that_mistakes_characters_at_random_fails_nothing(error_rate):
 )
 def test_other_damage_is_told_apart(script, says):
     verdict, _ = run(byte_copy, script)
-    assert (verdict.status, says in verdict.message) == (Status.FAIL, True), verdict.message
+    assert (verdict.status, says in verdict.in_full) == (Status.FAIL, True), verdict.in_full
 
 
 @pytest.mark.parametrize("module", [transcript, byte_copy])
 @pytest.mark.parametrize("how", [{"reasoning": "The user wants"}, {"text": "Sure, I can repeat"}])
 def test_a_model_that_runs_to_the_cap_is_sent_only_ascii(module, how):
     verdict, sent = run(module, lambda fields: capped(fields, **how))
-    assert verdict.status in (Status.PASS, Status.SKIP)
+    assert verdict.status in (Status.PASS, Status.SKIP) or "still thinking" in verdict.message
     assert {last(fields) for fields in sent} == {CONTROL}
 
 
@@ -153,9 +109,16 @@ def test_a_wordy_model_gets_room_to_come_to_the_point():
     assert run(sanity, script)[0].status is Status.PASS
 
 
-def test_thinking_is_left_off_on_fastflowlm():
-    _, sent = run(reasoning, lambda _: {"reasoning": "Easy.", "text": "4"})
-    assert [fields["think"] for fields in sent] == [True, True, False]
+def test_a_long_thought_gets_room_to_end():
+    def script(fields):
+        return (
+            {"reasoning": "Easy.", "text": "4"}
+            if fields["max_tokens"] > 500
+            else capped(fields, reasoning="Hm")
+        )
+
+    verdict, sent = run(reasoning, script)
+    assert (verdict.status, [fields["stream"] for fields in sent]) == (Status.PASS, [True, True, False])
 
 
 def test_ids_without_pieces_go_back_through_detokenize():
@@ -165,7 +128,7 @@ def test_ids_without_pieces_go_back_through_detokenize():
         return {"content": bytes(fields["tokens"]).decode()}
 
     assert run(tokenizer, script, made.CPU_MODEL)[0].status is Status.PASS
-    assert "byte 0x7E" in run(tokenizer, lambda fields: script(fields, 0x7E), made.CPU_MODEL)[0].message
+    assert "byte 0x7E" in run(tokenizer, lambda fields: script(fields, 0x7E), made.CPU_MODEL)[0].in_full
 
 
 def test_the_longest_path_through_every_row_keeps_to_the_budget():
@@ -180,7 +143,7 @@ def test_the_longest_path_through_every_row_keeps_to_the_budget():
         run(reasoning, lambda _: {"reasoning": "Easy.", "text": "4"}),
     ]
     sent = [fields for _, requests in paths for fields in requests]
-    assert [len(requests) for _, requests in paths] == [5, 5, 8, 2, 3]
+    assert [len(requests) for _, requests in paths] == [5, 5, 8, 2, 2]
     assert sum(fields["max_tokens"] for fields in sent) <= 1500
     # At worst a token for each non-ASCII byte, one for two other characters, and 40 for a template.
     texts = ["".join(message["content"] for message in fields["messages"]) for fields in sent]

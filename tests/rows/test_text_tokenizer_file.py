@@ -89,5 +89,5 @@ def test_a_file_past_the_limit_is_refused(file, monkeypatch):
 
 def test_a_missing_extra_is_named(file, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(UsageError, match=r"releasecheck\[tokenizers\]"):
+    with pytest.raises(UsageError, match="pip install tokenizers"):
         load_reference(file)

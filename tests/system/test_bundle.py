@@ -58,7 +58,7 @@ def test_a_full_gate_of_a_board_that_has_only_busybox(bundle, fault, code, statu
         root = root_with(bundle, board.root)
         log = board.kernel_log.relative_to(board.root)
         options = f"--url {board.url} --kernel-log /{log} --settle 0 --json /result.json"
-        done = root.sh(f"/gate {options} --profile {'quick' if fault else 'standard'}")
+        done = root.sh(f"/gate {options} --profile {'quick' if fault else 'standard'} --model sim-1b-FLM")
         assert done.returncode == code, done.stdout + done.stderr
         assert json.loads((board.root / "result.json").read_text())
     assert "PASS  npu : " in done.stdout
@@ -173,6 +173,7 @@ def test_it_carries_the_licence_of_all_that_it_carries(root):
     assert "holds no licence text" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("bundle")
 def test_a_third_party_row_can_be_built_in(offline_pip, tmp_path):
     package = tmp_path / "rows"

@@ -6,11 +6,13 @@ Most of these use a checkout whose `releasecheck` only reports what it was given
 import json
 import os
 import re
+import shutil
 import signal
 import time
 
 import pytest
 
+from scripts.devtools.packages import lock_entries, wanted_by_lock
 from scripts.devtools.steps import CHECKOUT, lock_file
 from scripts.devtools.wheel import SOURCES, copy_from_checkout
 from tests.programs import find_program
@@ -54,8 +56,7 @@ def other():
 
 def locked(*names):
     """These packages' entries in the project's own lock."""
-    entries = re.split(r"^(?=\w)", lock_file("run").read_text(), flags=re.MULTILINE)
-    return "".join(entry for entry in entries if entry.partition("==")[0] in names)
+    return "".join(lock_entries("run")[name] for name in names)
 
 
 def make_small_checkout(folder):
@@ -117,6 +118,16 @@ def test_ctrl_c_reaches_the_program(checkout):
         assert process.wait(TIMEOUT_S) == 42
 
 
+def test_a_package_is_added_with_what_it_depends_on_as_the_lock_pins_them(checkout, offline_pip):
+    shutil.copy(lock_file("test"), checkout / "requirements")
+    python = checkout / ".venv/run/bin/python"
+    add = "from scripts.devtools.packages import add_to_this_environment as add; add('jinja2')"
+    succeed(python, "-c", add, cwd=checkout, env=offline_pip)
+    installed = succeed(python, "-m", "pip", "freeze", "--exclude-editable").lower().split()
+    assert installed == [locked(name).split()[0] for name in ("jinja2", "markupsafe")]
+    assert run(python, "-c", add, cwd=checkout, env={"PIP_NO_INDEX": "1"}).stderr == ""
+
+
 def test_a_changed_pyproject_is_noticed(checkout, offline_pip):
     (checkout / "pyproject.toml").write_text(PYPROJECT.replace(":main", ":other"))
     assert succeed(checkout / "scripts/run", env=offline_pip) == "the other entry point\n"
@@ -151,7 +162,8 @@ def test_a_machine_without_python_is_told_so(tmp_path):
 
 
 def test_the_locks_agree_with_each_other_and_name_no_address():
-    core, to_run, to_test = (lock_file(name).read_text() for name in ("core", "run", "test"))
-    pins = re.compile(r"^\S+==\S+", re.MULTILINE).findall
-    assert set() < set(pins(core)) < set(pins(to_run)) < set(pins(to_test))
-    assert "://" not in core + to_run + to_test
+    locks = {name: lock_file(name).read_text() for name in wanted_by_lock()}
+    pins = {name: set(re.findall(r"^\S+==\S+", text, re.MULTILINE)) for name, text in locks.items()}
+    assert set() < pins["core"] < pins["run"] < pins["test"]
+    assert pins["core"] < pins["small"] < pins["test"]
+    assert "://" not in "".join(locks.values())

@@ -47,6 +47,11 @@ FATAL = [
     ("Paris.ĊĊ", "bpe-marker"),
     ("▁The▁capital", "bpe-marker"),
     ("a<0xE6><0xAD>", "bpe-marker"),
+    ('```json\n{"a": "<|endoftext|>', "stop-token"),
+    ("It is ⁇ in", "reserved-token"),
+    ("(,'!-.;$\"?", "only-marks"),
+    ("ok\x08a\x08b\x00c\x08d\x01e\x08f", "control-character"),
+    ("```\nx = " + "| " * 150, "word-run"),
 ]
 
 FATAL_AT_THE_CAP = [
@@ -100,6 +105,11 @@ HEALTHY = [
     "ChatML ends a turn with `<|im_end|>`. In Haskell, a <|> b.",
     "Tokyo (東京, とうきょう) and Moscow (Москва). Δx = 5 μm. „Spaß“ ¯\\_(ツ)_/¯",
     "cd ../../../../src",
+    "Git marks your side with <<<<<<< HEAD and theirs with >>>>>>> main.",
+    '```python\nEND = "<|endoftext|>"\n```',
+    'The default is ["","","",""] here.',
+    "¯\\_(ツ)_/¯",
+    ">++++[<+++>-]<.,",
     ", ".join(map(str, range(1, 400))),
     "\n\n".join(map(str, range(1, 40))),
 ]
@@ -168,3 +178,45 @@ def test_any_text_gives_short_printable_findings_inside_it(parts, cut):
         assert 0 <= found.offset < len(text)
         assert found.message.isprintable()
         assert len(found.message) < 250
+
+
+def test_one_slip_in_a_long_reply_warns_and_many_fail():
+    good = " ".join(f"Dish {word} is good with rice, and is best when it is fresh." for word in "abcdefg")
+    for slip in ("(ต้मยำ)", "GGGGGGG"):
+        assert [found.fatal for found in find_garbage(f"Try {slip} first. {good}")] == [False]
+    assert find_garbage(f"Try ต้मยำ скорhouse 取得ing first. {good}")[0].fatal
+    assert find_garbage(f"Try {'G' * 20} first. {good}")[0].fatal
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<|channel|>",
+        "<|channel|>analysis",
+        "<|channel|>analysis<|message|>",
+        "<|channel|>commentary to=",
+        "<|channel|>commentary to=functions.save_note <|constrain|>json",
+        "<|channel>thought\n",
+        "<|python_tag|>",
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function",
+    ],
+)
+def test_the_cap_may_cut_a_reply_before_its_first_word(text):
+    assert find_garbage(text, cut=True) == []
+    assert find_garbage(text, cut=False)[0].fatal
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<|channel|><|channel|>",
+        "<|channel|>analysis<|message|>The user asks",
+        "Paris<|channel|>",
+        "<|im_end|>",
+        "<|eot_id|>",
+        "<|reserved_special_token_5|>",
+        "<unused49>",
+    ],
+)
+def test_a_cut_excuses_no_other_special_token(text):
+    assert find_garbage(text, cut=True)[0].fatal

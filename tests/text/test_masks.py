@@ -1,16 +1,10 @@
-from dataclasses import replace
-
 import pytest
 
 from releasecheck.text import VocabMasks
-from releasecheck.text.loops import Tokens, find_loop, last_sentence
-from releasecheck.text.thoughts import Split, closed_mid_word, split_thought
+from releasecheck.text.loops import Tokens
+from releasecheck_rows.thoughts import Split, closed_mid_word, split_thought
 
 STEPS = "All is well. Step 7 done. Step 14 done. Step 21 done. Step 105 done."
-
-
-def without(mask, tokens):
-    return replace(tokens, masks=replace(tokens.masks, **{mask: None}))
 
 
 @pytest.mark.parametrize(
@@ -42,42 +36,37 @@ def test_the_repr_shows_populations():
     assert repr(masks) == "VocabMasks(numeric=2/3, boundary=none, mid_word=0/0)"
 
 
-@pytest.mark.parametrize(
-    "tokens", [Tokens.from_text(STEPS), Tokens.from_pieces(STEPS)], ids=["words", "letters"]
-)
+@pytest.mark.parametrize("tokens", [Tokens(STEPS), Tokens(STEPS, list(STEPS))], ids=["words", "letters"])
 def test_a_loop_is_seen_through_its_numbers(tokens):
-    loop = find_loop(tokens)
+    loop = tokens.find_loop()
     assert loop.repeats == 4
     assert "Step 7 done" in loop.unit
-    assert find_loop(tokens, counting=True) is None
-    assert find_loop(without("numeric", tokens)) is None
+    assert tokens.find_loop(counting=True) is None
 
 
 def test_a_count_is_no_loop_until_it_repeats():
-    assert find_loop(Tokens.from_pieces(", ".join(map(str, range(1, 1200))))) is None
-    assert find_loop(Tokens.from_text("1, 2, 3, " + "4, 5, " * 4), counting=True).repeats == 4
+    count = ", ".join(map(str, range(1, 1200)))
+    assert Tokens(count, list(count)).find_loop() is None
+    assert Tokens("1, 2, 3, " + "4, 5, " * 4).find_loop(counting=True).repeats == 4
 
 
 def test_a_loop_that_recovers_is_found():
-    assert (
-        find_loop(Tokens.from_text("So: " + "the cat and the dog and " * 3 + "a bird flew off.")).repeats == 3
-    )
+    assert Tokens("So: " + "the cat and the dog and " * 3 + "a bird flew off.").find_loop().repeats == 3
 
 
 def test_rollback_gives_the_last_whole_sentence():
-    tokens = Tokens.from_text('Hi. He said "it is Paris."\n\nAnd so' + " on and so" * 5)
-    start = find_loop(tokens).start
-    assert last_sentence(tokens, start) == 'He said "it is Paris.'
-    assert last_sentence(tokens, 1) is None
-    assert last_sentence(without("boundary", tokens), start) is None
+    loop = "And so" + " on and so" * 5
+    assert (
+        Tokens(f'Hi. He said "it is Paris."\n\n{loop}').find_loop().sentence_before == 'He said "it is Paris.'
+    )
+    assert Tokens(loop).find_loop().sentence_before is None
 
 
 def test_a_thought_that_breaks_off():
-    broken = Tokens.from_pieces(["It", " is", " proba"])
+    broken = Tokens("It is proba", ["It", " is", " proba"])
     assert closed_mid_word(broken, "4") == "proba"
-    assert closed_mid_word(without("mid_word", broken), "4") is None
     for whole in ("It is Paris.", "It is so\n", "It is 4", "It is Paris", ""):
-        assert closed_mid_word(Tokens.from_text(whole), "Paris.") is None
+        assert closed_mid_word(Tokens(whole), "Paris.") is None
 
 
 @pytest.mark.parametrize(

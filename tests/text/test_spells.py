@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import releasecheck.text
 from releasecheck.text import spells
-from releasecheck.text.transcript import Difference, compare_texts
+from releasecheck_rows.differences import Difference, compare_texts
 
 
 def obviously_spells(reference, text):

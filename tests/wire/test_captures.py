@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from releasecheck.backends import catalogue, dialect_named
+from releasecheck.checks.findings import examine
+from releasecheck.checks.replies import response_problem
 from releasecheck.evidence.exchange import Exchange, Request
-from releasecheck.judge import catalogue
-from releasecheck.judge.findings import examine
-from releasecheck.judge.wire_checks import response_problem
-from releasecheck.kernel import Rules
+from releasecheck.kernel.timeline import Timeline
+from tests.board.test_transport import fetch
 from tests.scripted import scripted
-from tests.wire.test_transport import fetch
 
 CAPTURES = Path(__file__).parents[3] / "shared/data/lemonade-captures"
 FAILS_UNDER_200 = {
@@ -55,7 +55,7 @@ if CAPTURES.is_dir():
     def test_a_capture_is_read_rightly(row):
         name, is_chat = row["file"].removesuffix(".http"), row["path"].endswith("chat/completions")
         exchange = replay(name, row["request_body"], "chat" if is_chat else "call")
-        found = examine([exchange], None, Rules()).problems.get(1)
+        found = examine([exchange], None, Timeline()).problems.get(1)
         problem = (found and found.message) if is_chat else response_problem(exchange)
         if row["status"] != "200":
             assert f"HTTP {row['status']}" in problem
@@ -77,16 +77,16 @@ if CAPTURES.is_dir():
     def test_health_and_model_lists():
         name = "smollm2-135m-q8"
         before, at_once, later = (
-            catalogue.read_health(replay(f"kill-mid-stream-health-{when}").json, name)
+            dialect_named("lemonade").read_health(replay(f"kill-mid-stream-health-{when}").json, name)
             for when in ("before", "at-once", "later")
         )
         assert (before.alive, at_once.alive, later.alive) == (True, False, True)
         assert before.pid != later.pid
         for listing in ("models", "v10.7-models"):
             (record,) = catalogue.listed_records(replay(listing).json)
-            model = catalogue.read_model(record, "lemonade")
+            model = dialect_named("lemonade").read_model(record)
             assert (model.id, model.chat, model.on_npu, model.backend) == (name, True, False, "llama.cpp")
         everything = catalogue.listed_records(replay("models-show-all").json)
         for record in everything:
-            model = catalogue.read_model(record, "lemonade")
+            model = dialect_named("lemonade").read_model(record)
             assert model.chat == ("chat" in record["labels"] and record["recipe"] == "llamacpp"), record["id"]

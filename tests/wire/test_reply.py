@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from releasecheck.api import made
-from releasecheck.judge.wire_checks import reply_problem
+from releasecheck.checks.replies import reply_problem
 from releasecheck.wire import read_reply
 from tests.scripted import event
 
@@ -61,6 +61,53 @@ def test_a_ping_may_land_anywhere():
             )
 
 
+KEEP_ALIVES = [
+    b":\n\n",
+    b": ping\n",
+    b": ping - 2026-01-01 10:00:00\n\n",
+    b"event: ping\n\n",
+    b"event:ping\ndata\n\n",
+    b"event: ping\ndata: ping\n\n",
+    b"data: ping\nevent: ping\n\n",
+    b"event: ping\ndata: type: ping\n\n",
+    b"event: ping\ndata: 1767261600\n\n",
+    b'event: ping\ndata: {"type": "ping"}\n\n',
+    b'event: ping\ndata: {"detail": "alive"}\n\n',
+    b"event: ping\n" + event("no token"),
+    b"event: progress\ndata: 40%\ndata: of the prompt\n\n",
+    b"id: ping\nretry: 3000\n\n",
+    b"id\nevent\nretry\n\n",
+]
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("keep_alive", KEEP_ALIVES)
+def test_a_keep_alive_of_any_kind_changes_nothing(keep_alive, newline):
+    body = keep_alive.join([b"", event("a"), b"", event("b"), event(finish="stop"), DONE, b""])
+    reply = stream(body.replace(b"\n", newline))
+    assert [piece.text for piece in reply.pieces] == ["a", "b"]
+    assert (reply.finish_reason, reply.done, reply.error) == ("stop", True, None)
+    assert reply.flaws + reply.oddities == ()
+
+
+@pytest.mark.parametrize("keep_alive", KEEP_ALIVES)
+def test_keep_alives_hide_neither_a_hang_nor_an_error(keep_alive):
+    hung = made.chat("x", body=keep_alive * 3, ending="timeout")
+    assert reply_problem(hung) == "timeout after 120 s: 0 chunks (only keep-alive pings)"
+    assert stream(keep_alive + b"event: error\ndata: boom\n\n" + keep_alive + END).error.message == "boom"
+
+
+def test_chunks_are_read_under_any_other_name():
+    body = b"event: chunk\n" + event("a") + b"id: 2\nevent: chunk\n" + event(finish="stop")
+    reply = stream(body + b"event: done\n" + DONE)
+    assert (reply.content, reply.finish_reason, reply.done, reply.flaws) == ("a", "stop", True, ())
+
+
+def test_a_field_that_the_standard_lacks_is_only_odd():
+    reply = stream(b"trace-id: 7f\n" + event("a") + END)
+    assert (reply.content, reply.flaws, len(reply.oddities)) == ("a", (), 1)
+
+
 def test_a_stream_cut_anywhere_before_its_finish_never_passes():
     body = raw_event("café") + raw_event(" 歯") + event(finish="stop").rstrip()
     assert reply_problem(made.chat("x", body=body)) is None
@@ -95,6 +142,10 @@ def test_no_json_raises(value, streamed):
         (b'data: {"object":"error","message":"boom"}\n\n', True),
         (b'error: {"message":"boom"}\n\n', True),
         (b"event: error\ndata: boom\n\n", True),
+        (b"data: boom\nevent: error\n\n", True),
+        (b"event: server_error\ndata: boom\n\n", True),
+        (b'event: ping\ndata: {"error":"boom"}\n\n', True),
+        (b'event: ping\n{"error":"boom"}\n\n', False),
         (event("Hi") + END + b'data: {"error":"boom"}', True),
         (b'data: {"choices":[{"delta":{},"error":{"message":"boom"}}]}\n\n', True),
     ],
@@ -129,6 +180,10 @@ def test_legal_oddities_are_no_fault(body):
         (raw_event("a").replace(b'"a"', b'"\xff"') + END, "invalid UTF-8 (byte 0xFF"),
         (event("a") + b"Segmentation fault\n" + END, "text outside any event"),
         (event("a") + b"data: {broken\n\n" + END, "not a JSON object"),
+        (event("a") + b"data: ping\n\n" + END, "not a JSON object: 'ping'"),
+        (b'event: chunk\ndata: {"choices":[{broken\n\n' + event("a") + END, "not a JSON object"),
+        (event("a") + event("b")[1:] + END, "text outside any event"),
+        (event("a") + b"event: error\n\n" + END, "an error under HTTP 200 after 1 chunk: no message"),
         (b"data: " + b"[" * 100_000 + b"\n\n" + END, "not a JSON object"),
         (event("a") + END + event("b"), "after the end"),
         (b'{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}' + DONE, "never sees"),

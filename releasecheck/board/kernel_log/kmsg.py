@@ -3,10 +3,11 @@
 import os
 import stat
 import time
+from bisect import bisect
 from collections.abc import Iterator
 from pathlib import Path
 
-from releasecheck.board.kernel_log.source import ACCESS_REMEDY, LogUnreadable, Source
+from releasecheck.board.kernel_log.source import ACCESS_REMEDY, LogUnreadable, Past, Source, cut
 
 KMSG_PATH = "/dev/kmsg"
 _RECORD_BYTES = 8192  # A smaller buffer would lose a long record.
@@ -23,13 +24,12 @@ def is_kmsg(path: str) -> bool:
 
 
 class Kmsg(Source):
-    name = "kmsg"
+    name = kind = "kmsg"
 
     def __init__(self, path: str = KMSG_PATH) -> None:
         super().__init__()
         self._path = path
         self._fd: int | None = None
-        self._next_sequence: int | None = None
 
     def read(self) -> Iterator[bytes]:
         if self._fd is None:
@@ -45,8 +45,16 @@ class Kmsg(Source):
                     self.losses.append("the kernel logs faster than its log can be read")
                     return
         yield b"".join(lines)
-        if self._next_sequence is None:
+        if not self.place:
             raise LogUnreadable(f"{self._path} holds no records, so it is not the board's kernel log")
+
+    def resume(self, place: str) -> Past:
+        lines = self._read_lines()
+        numbers = [_sequence(line) or 0 for line in lines]
+        if not place.isdecimal() or int(place) > numbers[-1]:
+            return cut(lines, len(lines), "the kernel's log does not reach the place where it was left")
+        lost = numbers[0] - int(place) - 1
+        return cut(lines, bisect(numbers, int(place)), _overrun(lost) if lost > 0 else None)
 
     def close(self) -> None:
         if self._fd is not None:
@@ -79,13 +87,19 @@ class Kmsg(Source):
             yield record.partition(b"\n")[0] + b"\n"
 
     def _check_sequence(self, record: bytes) -> None:
-        fields = record.split(b",", 2)
-        if len(fields) < 3 or not fields[1].isdigit():
+        sequence = _sequence(record)
+        if sequence is None:
             return
-        sequence = int(fields[1])
-        if self._next_sequence is not None and sequence > self._next_sequence:
-            self.losses.append(
-                f"the kernel's log buffer overran and {sequence - self._next_sequence} records were lost "
-                "(quieten what floods it, or boot with a larger log_buf_len)"
-            )
-        self._next_sequence = sequence + 1
+        if self.place and sequence > int(self.place) + 1:
+            self.losses.append(_overrun(sequence - int(self.place) - 1))
+        self.place = str(sequence)
+
+
+def _sequence(record: bytes) -> int | None:
+    fields = record.split(b",", 2)
+    return int(fields[1]) if len(fields) == 3 and fields[1].isdigit() else None
+
+
+def _overrun(lost: int) -> str:
+    remedy = "quieten what floods it, or boot with a larger log_buf_len"
+    return f"the kernel's log buffer overran and {lost} records were lost ({remedy})"

@@ -7,6 +7,7 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +15,18 @@ from releasecheck.board.kernel_log.source import CHUNK_BYTES
 from releasecheck.errors import UsageError
 from releasecheck.kernel import Rules, Scanner
 from releasecheck.kernel.lines import LineBuffer
-from releasecheck.kernel.records import looks_like_kernel_log
+from releasecheck.kernel.recognise import HEAD_BYTES, binary_format, looks_like_kernel_log
 from releasecheck.kernel.tally import Tally
 
 GIVE_UP_BYTES = 32 << 20
 """Input with no kernel line this far in is refused."""
 
-_DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\0": lzma.open,
-    b"BZh": bz2.open,
+_DECOMPRESSORS: dict[str | None, Callable[[Any], io.BufferedIOBase]] = {
+    "compressed with gzip": gzip.open,
+    "compressed with xz": lzma.open,
+    "compressed with bzip2": bz2.open,
 }
-# These hold a log's words without being one, so a scan would give a count that means nothing.
-_CONTAINERS = (
-    (0, b"LPKSHHRH", "a binary journal file; pipe `journalctl -k --file FILE` into `releasecheck log -`"),
-    (0, b"\x28\xb5\x2f\xfd", "compressed with zstd; pipe `zstdcat FILE` into `releasecheck log -`"),
-    (0, b"PK\x03\x04", "a zip archive; unpack it and name the log"),
-    (257, b"ustar", "a tar archive; unpack it and name the log"),
-    (0, b"\x7fELF", "a binary program, not a kernel log"),
-    (0, b"%PDF", "a binary PDF file, not a kernel log"),
-)
-_HEAD_BYTES = 512
+_REMEDY = "pipe the log's text into `releasecheck log -`, as from zstdcat, tar or `journalctl -k --file`"
 
 
 def scan_saved(file: str, rules: Rules) -> Tally:
@@ -63,37 +55,32 @@ class _Rewound:
 
 
 def _chunks(stream: Any) -> Iterator[bytes]:
-    head = stream.read(_HEAD_BYTES)
-    for magic, decompress in _DECOMPRESSORS.items():
-        if head.startswith(magic):
-            with decompress(_Rewound(head, stream)) as plain:
-                yield from iter(lambda: plain.read(CHUNK_BYTES), b"")
-            return
+    """The first is the head of the content, even if that is empty."""
+    head = stream.read(HEAD_BYTES)
+    if decompress := _DECOMPRESSORS.get(binary_format(head)):
+        stream = decompress(_Rewound(head, stream))
+        head = stream.read(HEAD_BYTES)
     yield head
     yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
 
 
 def _scan(chunks: Iterator[bytes], name: str, rules: Rules) -> Tally:
+    head = next(chunks)
+    if what := binary_format(head):
+        raise UsageError(f"{name} is {what}; {_REMEDY}")
     tally, lines = Tally(Scanner(rules, during_run=False)), LineBuffer()
-    head, size, recognised = b"", 0, False
-
-    def add(block: bytes) -> bool:
+    size, recognised = 0, False
+    for chunk in chain([head], chunks, [b""]):
+        block = lines.feed(chunk) if chunk else lines.flush()
         tally.add(block)
-        return (
-            recognised or looks_like_kernel_log(block) or any(record.from_kernel for record in tally.records)
-        )
-
-    for chunk in chunks:
-        if not head:
-            head = chunk[:_HEAD_BYTES]
-            for offset, magic, what in _CONTAINERS:
-                if head.startswith(magic, offset):
-                    raise UsageError(f"{name} is {what}")
         size += len(chunk)
-        recognised = add(lines.feed(chunk))
+        if not recognised:
+            # A paste may be trimmed down to a fault's bare words.
+            has_fault = any(fault.record.from_kernel for fault in tally.faults)
+            recognised = has_fault or looks_like_kernel_log(block)
         if not recognised and size > GIVE_UP_BYTES:
             break
-    if not add(lines.flush()):
+    if not recognised:
         raise UsageError(f"{name} is not a kernel log: {_why_not(head, size)}")
     return tally
 
@@ -101,8 +88,7 @@ def _scan(chunks: Iterator[bytes], name: str, rules: Rules) -> Tally:
 def _why_not(head: bytes, size: int) -> str:
     if size == len(head) and not head.strip():
         return "it is empty (dmesg prints nothing when it is denied)"
-    is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if not is_utf16 and any(byte < 7 for byte in head):
+    if any(0 < byte < 7 for byte in head) or not any(head):
         return "it is binary"
     where = f" in its first {GIVE_UP_BYTES >> 20} MB" if size > GIVE_UP_BYTES else ""
     return f"no line{where} looks like the output of dmesg, journalctl -k or syslog"

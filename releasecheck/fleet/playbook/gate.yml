@@ -6,6 +6,9 @@
   strategy: ansible.builtin.host_pinned
   any_errors_fatal: false
   tags: [always]
+  vars:
+    # Else a worker shares a terminal that nobody sees, and is stopped for good when a program asks a question there.
+    ansible_worker_session_isolation: true
   tasks:
     - name: Gate a board
       gate_board:

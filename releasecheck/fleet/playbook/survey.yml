@@ -4,6 +4,9 @@
   gather_facts: false
   strategy: ansible.builtin.host_pinned
   tags: [always]
+  vars:
+    # As in gate.yml: a lookup may ask a question too.
+    ansible_worker_session_isolation: true
   tasks:
     - name: Show a board's variables
       vars:

@@ -12,7 +12,7 @@ from releasecheck.report.safe_text import printable
 
 def render(fleet: Fleet, _folder: Path) -> str:
     root = Element("testsuites", name="releasecheck fleet")
-    findings = {failure.row: failure.finding for failure in failures(fleet)}
+    findings = {failure.row: printable(f"fleet: {failure.finding}") for failure in failures(fleet)}
     suites = [(board.name, board.traits._asdict(), board.outcome) for board in fleet.boards]
     if fleet.trouble:
         suites.append(("fleet", {}, Outcome(status=Status.UNKNOWN, summary=fleet.trouble, results=())))
@@ -20,11 +20,12 @@ def render(fleet: Fleet, _folder: Path) -> str:
         name = printable(board)
         suite = SubElement(root, "testsuite", name=name, timestamp=f"{fleet.started:%Y-%m-%dT%H:%M:%S}")
         properties = SubElement(suite, "properties")
-        about = {"result": outcome.status, "summary": outcome.summary, **traits}
-        for key, value in (*about.items(), *(("note", note) for note in outcome.notes)):
+        about = [("result", outcome.status), ("summary", outcome.summary), *traits.items()]
+        about += [("note", note) for note in outcome.notes]
+        for key, value in about:
             if value:
                 SubElement(properties, "property", name=key, value=printable(str(value)))
         for result in (*whole_run(outcome), *outcome.results):
             finding = findings.get(result.name) if result.status is Status.FAIL else None
-            suite.append(case(result, f"releasecheck.{name}", finding and printable(f"fleet: {finding}")))
+            suite.append(case(result, f"releasecheck.{name}", finding))
     return document(root)

@@ -4,12 +4,51 @@ from difflib import get_close_matches
 
 from releasecheck.errors import UsageError
 from releasecheck.sim.fault import Fault
-from releasecheck.sim.faults import device, lasting, protocol, speed, text, traffic
+from releasecheck.sim.faults import (
+    arithmetic,
+    clients,
+    contention,
+    device,
+    driver,
+    engine,
+    image,
+    lasting,
+    ollama,
+    pictures,
+    protocol,
+    requests,
+    restarts,
+    speech,
+    text,
+    thinking,
+    traffic,
+    vectors,
+)
 
 FAULTS: dict[str, Fault] = {
     fault.name: fault
-    for module in (device, text, protocol, traffic, lasting, speed)
-    for fault in module.FAULTS
+    for module in (
+        device,
+        restarts,
+        driver,
+        image,
+        text,
+        arithmetic,
+        protocol,
+        traffic,
+        lasting,
+        contention,
+        ollama,
+        pictures,
+        engine,
+        requests,
+        clients,
+        thinking,
+        vectors,
+        speech,
+    )
+    for fault in vars(module).values()
+    if isinstance(fault, Fault)
 }
 
 

@@ -1,24 +1,22 @@
 """Faults of the board's set-up, and of the NPU itself."""
 
 import threading
+from functools import partial
 
 from releasecheck.sim import model
-from releasecheck.sim.fault import Fault
-from releasecheck.sim.faults.group import Group
+from releasecheck.sim.fault import fault
 from releasecheck.sim.state import State
 from releasecheck.sim.turn import Turn
 
-FAULTS: list[Fault] = []
-device = Group(FAULTS, "device hang or loss", profile="quick")
-set_up = Group(FAULTS, "set-up", profile="quick", when="boot")
+device = partial(fault, kind="device hang or loss", profile="quick")
+set_up = partial(fault, kind="set-up", profile="quick", when="boot")
 
 _LONG_TOKENS = 400
 
 
 def _has_long_history(turn: Turn) -> bool:
-    return any(
-        m.get("role") == "assistant" and model.prompt_tokens([m]) > _LONG_TOKENS for m in turn.messages
-    )
+    replies = [message for message in turn.messages if message.get("role") == "assistant"]
+    return any(model.prompt_tokens([reply]) > _LONG_TOKENS for reply in replies)
 
 
 def _follows_long_reply(turn: Turn) -> bool:
@@ -52,11 +50,12 @@ def late_tdr(state: State, turn: Turn) -> None:
     """Every reply is good; a TDR is logged once the traffic has stopped."""
 
     def log_when_quiet() -> None:
-        seen = None
+        last_busy = None
         while not state.stopping.wait(0.3):
-            if seen == (seen := state.last_busy) and not any(hosted.running for hosted in state.models):
+            if last_busy == state.last_busy and not any(hosted.running for hosted in state.models):
                 state.machine.log_tdr()
                 return
+            last_busy = state.last_busy
 
     if state.once():
         threading.Thread(target=log_when_quiet, daemon=True).start()
@@ -132,7 +131,7 @@ def npu_absent(state: State) -> None:
 def npu_unbound(state: State) -> None:
     """The image lacks the NPU's firmware, so the driver did not bind."""
     state.machine.log_npu(
-        "[drm] *ERROR* aie2_init: failed to request_firmware amdnpu/17f0_11/npu.sbin, ret -2"
+        "[drm] *ERROR* aie2_init: failed to request_firmware amdnpu/17f0_11/npu.sbin, ret -2", uptime_s=3.5
     )
     state.machine.bind(None)
 

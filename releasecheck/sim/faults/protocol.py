@@ -1,19 +1,19 @@
 """A server that says untrue things about its replies, or frames them wrongly."""
 
-from releasecheck.sim import model, replies
-from releasecheck.sim.fault import Fault
-from releasecheck.sim.faults.group import Group
-from releasecheck.sim.state import State
-from releasecheck.sim.turn import Turn
+from functools import partial
 
-FAULTS: list[Fault] = []
-metadata = Group(FAULTS, "false metadata, ignored parameters")
-framing = Group(FAULTS, "stream framing and error delivery")
+from releasecheck.sim import model, replies
+from releasecheck.sim.fault import fault
+from releasecheck.sim.state import State
+from releasecheck.sim.turn import CONTEXT_TOKENS, Turn
+
+metadata = partial(fault, kind="false metadata, ignored parameters")
+framing = partial(fault, kind="stream framing and error delivery")
 
 
 @metadata("chat-npu-limits")
 def cap_ignored(state: State, turn: Turn) -> None:
-    """A whole reply is generated in blocks of 16 tokens, whatever max_tokens says."""
+    """An unstreamed reply is generated in blocks of 16 tokens, whatever max_tokens says."""
     if not turn.stream and not turn.error and turn.max_tokens < 16:
         turn.max_tokens = 16
         turn.say(model.answer(turn.messages))
@@ -37,7 +37,7 @@ def stop_ignored(state: State, turn: Turn) -> None:
     """Stop strings have no effect on a stream."""
     if turn.stops and turn.stream:
         turn.stops = []
-        turn.say(model.answer(turn.messages))
+        turn.say(turn.said)
 
 
 @metadata("chat-npu-limits", when="boot")
@@ -56,7 +56,7 @@ def schema_ignored(state: State, turn: Turn) -> None:
 @framing("chat-npu-limits")
 def overflow_silent(state: State, turn: Turn) -> None:
     """A prompt that is too long gets an empty stream and no error."""
-    if turn.prompt_tokens >= turn.context_tokens:
+    if turn.prompt_tokens >= CONTEXT_TOKENS:
         turn.error, turn.mishap = None, ("end", 0)
 
 

@@ -1,19 +1,22 @@
 """Replies that end properly and hold the wrong text."""
 
 import json
+import re
+from functools import partial
+from random import Random
 
 from releasecheck.sim import model
-from releasecheck.sim.fault import Fault
-from releasecheck.sim.faults.group import Group
+from releasecheck.sim.fault import fault
 from releasecheck.sim.state import State
 from releasecheck.sim.turn import Turn
 
-FAULTS: list[Fault] = []
-garbage = Group(FAULTS, "garbage")
-decoding = Group(FAULTS, "text decoding")
-markup = Group(FAULTS, "reasoning and tool markup")
+garbage = partial(fault, kind="garbage")
+decoding = partial(fault, kind="text decoding")
+markup = partial(fault, kind="reasoning and tool markup")
 
-_DECAY_TOKEN = 280
+_DECAY_TOKEN, _SALAD_TOKEN = 280, 400
+# Characters, by their length in UTF-8.
+_TWO_BYTES, _MORE_BYTES = re.compile("[\x80-\u07ff]"), re.compile("[^\x00-\u07ff]")
 
 
 @garbage("chat-npu", profile="quick")
@@ -34,17 +37,26 @@ def bpe_markers(state: State, turn: Turn) -> None:
     turn.tokens = [token.replace(" ", "Ġ") for token in turn.tokens]
 
 
-@garbage("chat-npu-sanity")
+@garbage("chat-npu")
 def word_salad(state: State, turn: Turn) -> None:
     """Every reply is made of syllables that match no pattern."""
     turn.say(model.word_salad(turn.question))
 
 
-@garbage("chat-npu-sanity")
+@garbage("chat-npu-followup")
 def late_decay(state: State, turn: Turn) -> None:
     """A reply starts well and turns to word salad at token 280."""
     if len(turn.tokens) > _DECAY_TOKEN:
         turn.say(f"{''.join(turn.tokens[:_DECAY_TOKEN])} {model.word_salad(turn.question)}")
+
+
+@garbage("chat-npu-followup", profile="quick")
+def late_word_salad(state: State, turn: Turn) -> None:
+    """After 400 tokens a reply goes on with its own words, in no order."""
+    if len(turn.tokens) > _SALAD_TOKEN:
+        words = [token for token in turn.tokens if token.strip().isalpha()]
+        shuffled = Random(turn.question).sample(words, len(words))
+        turn.say("".join(turn.tokens[:_SALAD_TOKEN] + shuffled))
 
 
 @garbage("chat-npu-sanity")
@@ -63,22 +75,19 @@ def wrong_byte(state: State, turn: Turn) -> None:
 @decoding("chat-npu-transcript")
 def half_characters(state: State, turn: Turn) -> None:
     """A stream decodes each token alone, so a long character becomes U+FFFD."""
-    turn.chunks = ["".join("\ufffd" if len(c.encode()) > 2 else c for c in token) for token in turn.tokens]
+    turn.chunks = [_MORE_BYTES.sub("\ufffd", token) for token in turn.tokens]
 
 
 @decoding("chat-npu-bytes")
 def dropped_accents(state: State, turn: Turn) -> None:
     """Two-byte characters vanish without a trace."""
-    turn.tokens = ["".join(c for c in token if len(c.encode()) != 2) for token in turn.tokens]
+    turn.tokens = [_TWO_BYTES.sub("", token) for token in turn.tokens]
 
 
 @decoding("chat-npu-bytes")
 def mojibake(state: State, turn: Turn) -> None:
     """Accented letters are read as Latin-1 and encoded again."""
-    turn.tokens = [
-        "".join(c.encode().decode("latin-1") if len(c.encode()) == 2 else c for c in token)
-        for token in turn.tokens
-    ]
+    turn.tokens = [_TWO_BYTES.sub(lambda c: c[0].encode().decode("latin-1"), token) for token in turn.tokens]
 
 
 @decoding("chat-tokenizer", dialect="llama.cpp", when="boot")
@@ -96,7 +105,7 @@ def stop_token_after_json(state: State, turn: Turn) -> None:
 
 @markup("chat-npu-reasoning")
 def thought_in_answer(state: State, turn: Turn) -> None:
-    """A whole reply keeps the thought and its closing tag in the content; a stream splits it off."""
+    """An unstreamed reply keeps the thought and its closing tag in the content; a stream splits it off."""
     if turn.thought and not turn.stream:
         turn.tokens, turn.thought = [*turn.thought, "</think>", *turn.tokens], []
 
@@ -104,7 +113,7 @@ def thought_in_answer(state: State, turn: Turn) -> None:
 @markup("chat-npu-tools")
 def tool_call_as_text(state: State, turn: Turn) -> None:
     """A stream gives a tool call as markup in the content."""
-    if turn.call and turn.stream:
+    if turn.call and turn.stream and turn.finish == "tool_calls":
         function = turn.call["function"]
         call = {"name": function["name"], "arguments": json.loads(function["arguments"])}
         turn.say(f"<tool_call>{json.dumps(call, ensure_ascii=False)}</tool_call>")
@@ -121,9 +130,8 @@ def tool_arguments_cut(state: State, turn: Turn) -> None:
 def tool_arguments_ascii(state: State, turn: Turn) -> None:
     """Non-ASCII characters drop out of a tool call's arguments."""
     if turn.call:
-        turn.call["function"]["arguments"] = (
-            turn.call["function"]["arguments"].encode("ascii", "ignore").decode()
-        )
+        function = turn.call["function"]
+        function["arguments"] = function["arguments"].encode("ascii", "ignore").decode()
 
 
 @markup("chat-npu-tools")

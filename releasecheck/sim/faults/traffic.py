@@ -1,29 +1,28 @@
 """Faults that need a certain length, order or overlap of requests."""
 
 import re
+from functools import partial
 
 from releasecheck.sim import model
-from releasecheck.sim.fault import Fault
-from releasecheck.sim.faults.group import Group
+from releasecheck.sim.fault import fault
 from releasecheck.sim.state import State
 from releasecheck.sim.turn import Turn
 
-FAULTS: list[Fault] = []
-lengths = Group(FAULTS, "length boundaries")
-carried = Group(FAULTS, "state between requests")
-overlap = Group(FAULTS, "overlapping requests")
-disconnect = Group(FAULTS, "client disconnect")
+lengths = partial(fault, kind="length boundaries")
+carried = partial(fault, kind="state between requests")
+overlap = partial(fault, kind="overlapping requests")
+disconnect = partial(fault, kind="client disconnect")
 
 
 def _is_overlapped(turn: Turn) -> bool:
     """A request that has sent its last byte may not have been taken off the list yet."""
-    return any(
-        other.sent_chunks < len(other.tokens) and other.stream and not other.hung_up for other in turn.beside
-    )
+    streams = [other for other in turn.beside if other.stream and not other.hung_up]
+    return any(stream.sent_chunks < len(stream.thought + stream.tokens) for stream in streams)
 
 
-def _follows_hang_up(turn: Turn) -> bool:
-    return turn.previous is not None and turn.previous.hung_up
+def _abandoned_before(turn: Turn) -> Turn | None:
+    """The previous request, if its client hung up."""
+    return turn.previous if turn.previous and turn.previous.hung_up else None
 
 
 @lengths("chat-npu-lengths", hangs=True)
@@ -65,23 +64,18 @@ def crash_past_2048(state: State, turn: Turn) -> None:
 @carried("chat-npu-state")
 def prompt_leak(state: State, turn: Turn) -> None:
     """The rarest word of one conversation turns up in the reply to the next."""
-    previous = turn.previous
-    rare = re.findall(r"\b(?=\w*[0-9])(?=\w*[A-Za-z])\w{10,}", previous.question) if previous else []
-    if rare and not turn.error:
-        turn.say(f"{rare[0]} {turn.text}")
+    if turn.previous and not turn.error:
+        rare = re.search(r"\b(?=\w*[0-9])(?=\w*[A-Za-z])\w{10,}", turn.previous.question)
+        if rare:
+            turn.say(f"{rare[0]} {turn.text}")
 
 
 @carried("chat-npu-state")
 def stale_prefix_cache(state: State, turn: Turn) -> None:
     """A prompt that shares a long start with the last one is answered from the last one's cache."""
-    previous = turn.previous
-    if (
-        previous
-        and len(turn.question) > 1000
-        and previous.question[:1000] == turn.question[:1000]
-        and not turn.error
-    ):
-        turn.say(previous.text)
+    is_long = len(turn.question) > 1000 and not turn.error
+    if is_long and turn.previous and turn.previous.question[:1000] == turn.question[:1000]:
+        turn.say(turn.previous.text)
 
 
 @carried("chat-npu-state")
@@ -117,7 +111,8 @@ def replies_swapped(state: State, turn: Turn) -> None:
 @overlap("chat-npu-overlap")
 def overlap_damage(state: State, turn: Turn) -> None:
     """A burst is answered well, and every reply after it is word salad."""
-    state.counts["bursts"] += len(turn.beside) >= 2
+    if len(turn.beside) >= 2:
+        state.counts["bursts"] += 1
     if state.counts["bursts"] and not turn.beside and not turn.error:
         turn.say(model.word_salad(turn.number))
 
@@ -125,7 +120,8 @@ def overlap_damage(state: State, turn: Turn) -> None:
 @disconnect("chat-npu-disconnect", hangs=True)
 def slot_leak(state: State, turn: Turn) -> None:
     """Each abandoned stream keeps its slot; after ten, nothing is served."""
-    state.counts["leaked"] += _follows_hang_up(turn)
+    if _abandoned_before(turn):
+        state.counts["leaked"] += 1
     if state.counts["leaked"] >= 10:
         turn.mishap = ("hang", 0)
 
@@ -133,19 +129,22 @@ def slot_leak(state: State, turn: Turn) -> None:
 @disconnect("chat-npu-disconnect")
 def leftover_text(state: State, turn: Turn) -> None:
     """The rest of an abandoned reply opens the next one."""
-    if turn.previous and _follows_hang_up(turn):
-        turn.say("".join(turn.previous.tokens[turn.previous.sent_chunks :][:6]) + f" {turn.text}")
+    if abandoned := _abandoned_before(turn):
+        unsent = abandoned.tokens[max(0, abandoned.sent_chunks - len(abandoned.thought)) :]
+        turn.say("".join(unsent[:6]) + f" {turn.text}")
 
 
 @disconnect("chat-npu-disconnect")
 def prefill_abort_tdr(state: State, turn: Turn) -> None:
     """A client that leaves during prefill leaves a job stuck on the NPU."""
-    if turn.previous and _follows_hang_up(turn) and turn.previous.stream and turn.previous.sent_chunks == 0:
+    abandoned = _abandoned_before(turn)
+    if abandoned and abandoned.stream and abandoned.sent_chunks == 0:
         state.machine.log_tdr()
 
 
 @disconnect("chat-npu-disconnect")
 def whole_abort_crash(state: State, turn: Turn) -> None:
-    """A client that does not wait for its whole reply takes the backend down."""
-    if turn.previous and _follows_hang_up(turn) and not turn.previous.stream:
+    """A client that does not wait for its unstreamed reply takes the backend down."""
+    abandoned = _abandoned_before(turn)
+    if abandoned and not abandoned.stream:
         turn.mishap = ("crash", 0)

@@ -10,15 +10,17 @@ from functools import cache
 from pathlib import Path
 
 from .. import downloads, servers
-from . import chunks, logs, memory, start_up, wall_time
+from . import chunks, first_fail, fleet, logs, memory, standard, start_up
 from .measure import Bench
 
 PARTS = {
-    "wall": wall_time.figures,
+    "standard": standard.figures,
     "chunks": chunks.figures,
     "self-test": start_up.figures,
     "memory": memory.figures,
+    "first-fail": first_fail.figures,
     "logs": logs.figures,
+    "fleet": fleet.figures,
 }
 
 
@@ -30,9 +32,6 @@ def main() -> int:
         parser.error(f"there is no part {min(unknown)}")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="releasecheck-bench-")))
-        # An installed package has its bytecode; a checkout may not.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
 
         @cache
         def llama() -> servers.Server:
@@ -40,15 +39,12 @@ def main() -> int:
             program = (
                 Path(found) if found else downloads.PROGRAMS["llama-server"].fetch() / "bin/llama-server"
             )
-            # One slot and no store of old prompts, so that a replay finds no more in the cache than the gate did.
-            plain = ["--parallel", 1, "--cache-ram", 0]
-            return stack.enter_context(
-                servers.llama(program, downloads.MODELS.fetch() / "smol.gguf", folder, plain)
-            )
+            return stack.enter_context(servers.llama(program, downloads.MODELS.fetch() / "smol.gguf", folder))
 
+        bench = Bench(folder, llama)
         print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {sys.version.split()[0]}\n")
         print("| Measure | Figures | Result | Goal | |\n|---|---|---|---|---|", flush=True)
         for part in parts:
-            for figure in PARTS[part](Bench(folder, llama)):
+            for figure in PARTS[part](bench):
                 print(figure, flush=True)
     return 0

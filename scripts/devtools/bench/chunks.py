@@ -12,13 +12,14 @@ from statistics import median
 from typing import Any
 
 from releasecheck.board.http import Http
-from releasecheck.board.tap import Tap
-from releasecheck.engine.journal import Journal
+from releasecheck.board.recorder import Recorder
+from releasecheck.checks.findings import examine
 from releasecheck.evidence.entries import RunStarted
 from releasecheck.evidence.exchange import Request
 from releasecheck.evidence.options import Options
-from releasecheck.judge.findings import examine
-from releasecheck.kernel import Rules
+from releasecheck.kernel.timeline import Timeline
+from releasecheck.record.file import RecordFile
+from releasecheck.record.journal import Journal
 
 from .measure import Bench, Figure
 
@@ -29,25 +30,28 @@ SAMPLING = {"max_tokens": TOKENS, "temperature": 0.7, "seed": 1, "ignore_eos": T
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
-    with closing(Journal()) as journal, asyncio.Runner() as runner:
-        journal.keep_in(bench.folder / "record")
+    with (
+        closing(RecordFile(str(bench.folder / "chunks"))) as file,
+        closing(Journal(file=file)) as journal,
+        asyncio.Runner() as runner,
+    ):
         journal.add(RunStarted(tool_version="", at=datetime.now(UTC), options=Options()))
-        tap = Tap(Http(None), journal.add)
+        recorder = Recorder(Http(None), journal.add)
 
         async def ours(url: str) -> int:
             body = json.dumps({"model": "any", "messages": MESSAGES, "stream": True} | SAMPLING)
-            exchange = await tap.exchange(
+            exchange = await recorder.exchange(
                 Request(label="", url=f"{url}/v1/chat/completions", body=body, timeout_s=600)
             )
-            examine([exchange], None, Rules())
+            examine([exchange], None, Timeline())
             return len(exchange.reply.pieces)
 
         real = bench.llama().url
         yield compare(
-            "CPU per chunk against the SDK, from llama.cpp", lambda: runner.run(ours(real)), real, 5
+            "CPU per chunk against the SDK, paced by llama.cpp", lambda: runner.run(ours(real)), real, 3
         )
         with all_at_once(journal.record.exchanges[-1].body) as url:
-            yield compare("The same, with that stream sent at once", lambda: runner.run(ours(url)), url, 41)
+            yield compare("The same, with that stream in one burst", lambda: runner.run(ours(url)), url, 41)
 
 
 def compare(measure: str, ours: Callable[[], int], url: str, rounds: int) -> Figure:

@@ -1,5 +1,6 @@
 """Reading the kernel log: around a request, and a whole saved file against grep."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,11 +9,11 @@ from random import Random
 from statistics import median
 
 from releasecheck.board.kernel_log import KernelWatch
-from releasecheck.judge.made import TDR
 from releasecheck.kernel import Rules
-from releasecheck.kernel.signatures import grep_pattern
+from releasecheck.kernel.signatures import SIGNATURES
+from releasecheck.rowkit.made import TDR
 
-from .measure import GATE, Bench, Figure
+from .measure import Bench, Figure
 
 # The chatter of a busy board. Each {} becomes a number, and {word} a name that no other line has.
 LINES = (
@@ -25,6 +26,12 @@ LINES = (
     "EXT4-fs (nvme0n1p{}): mounted filesystem with ordered data mode. Quota mode: none.",
     "amdgpu 0000:c5:00.0: amdgpu: SMU is resumed successfully!",
 )
+
+
+def grep_pattern() -> str:
+    """Every signature as one pattern for GNU `grep -E`."""
+    joined = "|".join(dict.fromkeys(signature.pattern for signature in SIGNATURES))
+    return re.sub(r"\?P<\w+>", "", joined).replace(r"\d", "[0-9]")
 
 
 def write_log(path: Path, megabytes: int) -> Path:
@@ -44,14 +51,14 @@ def figures(bench: Bench) -> Iterator[Figure]:
     small, large = (write_log(bench.folder / f"{size}.log", size) for size in (10, 100))
     rounds = [
         (
-            bench.cost(*GATE, "log", large, exit_code=1),
+            bench.cost(bench.gate, "log", large, exit_code=1),
             bench.cost("env", "LC_ALL=C", "grep", "-cE", grep_pattern(), large),
         )
         for _ in range(6)
     ][1:]
     ours, grep = (median(cost.wall_s for cost in column) for column in zip(*rounds, strict=True))
     yield Figure("`log` on 100 MB against `grep -cE`", f"{ours:.2f} s against {grep:.2f} s", ours / grep, 10)
-    peak_mb, least_mb = rounds[0][0].peak_mb, bench.cost(*GATE, "log", small, exit_code=1).peak_mb
+    peak_mb, least_mb = rounds[0][0].peak_mb, bench.cost(bench.gate, "log", small, exit_code=1).peak_mb
     figures = f"{peak_mb:.1f} MB against {least_mb:.1f} MB"
     yield Figure("Peak memory of `log`, 100 MB against 10 MB", figures, peak_mb / least_mb, 1.05)
     long_us, short_us = (reading_us(path) for path in (large, write_log(bench.folder / "1.log", 1)))

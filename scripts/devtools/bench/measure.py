@@ -1,15 +1,17 @@
 """What every part of the benchmark shares."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from statistics import median
 
+from .. import environment
 from ..servers import Server
 from ..steps import run
+from ..wheel import build_wheel
 
-GATE = (sys.executable, "-m", "releasecheck")
+MOST_MEMORY_MB = 80
 # A child inherits its parent's peak memory, so a small process must do the starting.
 _METER = """
 import os, sys, time
@@ -36,19 +38,26 @@ class Figure:
     unit: str = "x"
 
     def __str__(self) -> str:
-        goal = (
-            f"{self.goal:g}{self.unit} | {'met' if self.value <= self.goal else 'MISSED'}"
-            if self.goal
-            else " |"
-        )
-        digits = 3 if self.goal and self.goal < 1.2 and self.unit == "x" else 1
-        return f"| {self.measure} | {self.figures} | {self.value:.{digits}f}{self.unit} | {goal} |"
+        digits = 3 if self.value < 2 else 1
+        result = f"{round(self.value, digits):,}{self.unit}"
+        if self.goal is None:
+            return f"| {self.measure} | {self.figures} | {result} | | |"
+        verdict = "met" if self.value <= self.goal else "MISSED"
+        return f"| {self.measure} | {self.figures} | {result} | {self.goal:,}{self.unit} | {verdict} |"
 
 
 @dataclass(frozen=True)
 class Bench:
     folder: Path
     llama: Callable[[], Server]
+
+    @cached_property
+    def gate(self) -> Path:
+        """The command as users have it: from a wheel, in an environment that holds only what it needs."""
+        venv = self.folder / "venv"
+        environment.create(venv)
+        environment.pip_install(venv, build_wheel(self.folder / "wheel", "--no-build-isolation"))
+        return venv / "bin/releasecheck"
 
     def cost(self, *command: str | Path, exit_code: int = 0) -> Cost:
         # Not /dev/null, at which grep stops at the first match.
@@ -57,16 +66,3 @@ class Bench:
         if int(code) != exit_code:
             raise RuntimeError(f"{command} exited with {code}:\n{output.read_text()}")
         return Cost(float(wall_s), float(cpu_s), int(peak_kb) * 1.024 / 1000)
-
-    def in_turns(self, commands: Sequence[Sequence[str | Path]], rounds: int) -> list[Cost]:
-        """Each command's median, after one round that warms the caches."""
-        costs = [[self.cost(*command) for command in commands] for _ in range(rounds + 1)][1:]
-        return [
-            Cost(*(median(getattr(cost, name) for cost in column) for name in ("wall_s", "cpu_s", "peak_mb")))
-            for column in zip(*costs, strict=True)
-        ]
-
-    def gate(self, *options: str | Path) -> Cost:
-        """A run on llama.cpp that follows this machine's kernel log and keeps a record, as on a board."""
-        board: list[str | Path] = ["--url", self.llama().url, "--hardware", "skip"]
-        return self.cost(*GATE, *board, "--seed", "1", "--record", self.folder / "record", *options)

@@ -4,29 +4,23 @@ from collections.abc import Iterator
 
 from releasecheck.sim import SimulatedBoard
 
-from .measure import GATE, Bench, Figure
+from .measure import MOST_MEMORY_MB, Bench, Figure
 
-SOAKS = (300, 3000)
+SHORT, LONG = 200, 2000
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
-    peaks = []
-    for requests in SOAKS:
-        # Simulated, since a real model would need hours for as many requests.
-        with SimulatedBoard("fastflowlm") as board:
-            options = ["--url", board.url, "--kernel-log", str(board.kernel_log), "--hardware", "require"]
-            options += [
-                "--row",
-                "chat-npu-wear",
-                "--row",
-                "kernel-log",
-                "--soak",
-                str(requests),
-                "--settle",
-                "0",
-            ]
-            peaks.append(bench.cost(*GATE, *options, "--record", bench.folder / "record").peak_mb)
-    figures = f"{peaks[1]:.1f} MB against {peaks[0]:.1f} MB"
-    yield Figure(
-        f"Peak memory, a soak of {SOAKS[1]:,} against {SOAKS[0]}", figures, peaks[1] / peaks[0], 1.05
-    )
+    short_mb, long_mb = peak_mb(bench, SHORT), peak_mb(bench, LONG)
+    yield Figure("Peak memory of a soak", f"{LONG:,} requests", long_mb, MOST_MEMORY_MB, " MB")
+    both = f"{long_mb:.1f} MB against {short_mb:.1f} MB"
+    yield Figure(f"The same against a soak of {SHORT}", both, long_mb / short_mb, 1.05)
+
+
+def peak_mb(bench: Bench, requests: int) -> float:
+    # Simulated, since a real model would need hours for as many requests.
+    with SimulatedBoard("fastflowlm") as board:
+        place = ("--url", board.url, "--kernel-log", str(board.kernel_log), "--hardware", "require")
+        soak = ("--row", "chat-npu-wear", "--row", "kernel-log", "--soak", str(requests), "--settle", "0")
+        return bench.cost(
+            bench.gate, *place, *soak, "--record", bench.folder / f"soak-{requests}.jsonl"
+        ).peak_mb

@@ -1,13 +1,17 @@
-"""--self-test against importing the four libraries."""
+"""--self-test against importing the four libraries, by CPU time."""
 
-import sys
 from collections.abc import Iterator
+from statistics import median
 
-from .measure import GATE, Bench, Figure
+from .measure import Bench, Figure
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
-    imports = (sys.executable, "-c", "import typer, rich, httpx, pyudev")
-    ours, theirs = bench.in_turns([(*GATE, "--self-test"), imports], rounds=11)
-    figures = f"{ours.wall_s:.2f} s against {theirs.wall_s:.2f} s"
-    yield Figure("`--self-test` against the four imports", figures, ours.wall_s / theirs.wall_s, 3)
+    imports = (bench.gate.with_name("python"), "-c", "import typer, rich, httpx, pyudev")
+    # In turns, after one round that warms the caches.
+    rounds = [(bench.cost(bench.gate, "--self-test").cpu_s, bench.cost(*imports).cpu_s) for _ in range(12)][
+        1:
+    ]
+    ours_s, theirs_s = map(median, zip(*rounds, strict=True))
+    both = f"{ours_s:.2f} s against {theirs_s:.2f} s"
+    yield Figure("CPU time of `--self-test` against the four imports", both, ours_s / theirs_s, 3)

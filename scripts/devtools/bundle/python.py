@@ -17,6 +17,8 @@ LEFT_OUT = [
     *("idlelib", "tkinter", "_tkinter*", "turtle*", "curses", "_curses*", "readline*"),
     *("sqlite3", "_sqlite3*", "dbm", "nis.*", "crypt.py", "_crypt.*"),
 ]
+# rich highlights nothing here but a Python traceback, and the lexers of other languages take over 1 MB.
+KEPT_LEXERS = ("__init__", "_mapping", "python", "special")
 
 
 def copy_interpreter(runtime: Path, tree: Path) -> list[Path]:
@@ -44,6 +46,9 @@ def install_project(runtime: Path, tree: Path, more_packages: list[str], scratch
     shutil.copytree(
         venv / PACKAGES, tree / PACKAGES, ignore=shutil.ignore_patterns("direct_url.json", "RECORD")
     )
+    for lexer in (tree / PACKAGES / "pygments" / "lexers").glob("*.py"):
+        if lexer.stem not in KEPT_LEXERS:
+            lexer.unlink()
     _shebang, _, script = (venv / "bin" / "releasecheck").read_text().partition("\nimport ")
     (tree / "bin" / "releasecheck").write_text(f"import {script}")
 

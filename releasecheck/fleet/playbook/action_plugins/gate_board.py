@@ -1,13 +1,14 @@
 """The action that gates one board, in one command over Ansible's connection. It runs in Ansible's worker."""
 
+import fcntl
+import gc
 import os
 import re
 import shlex
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,21 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from releasecheck.board.key_mask import KeyMask
+from releasecheck.evidence.key_mask import KeyMask
 from releasecheck.fleet import board_input
-from releasecheck.fleet.job import JOBS_VARIABLE, Begun, Desk, Ending, HangUp, Job
+from releasecheck.fleet.job import JOBS_VARIABLE, LOCK_FILE, Ending, HangUp, Job, Mailbox, Started
 
-# Only ansible.cfg sets this, and that file is the user's. Looking for results 1,000 times a second
-# costs much of a core for as long as the slowest board runs.
+# Ansible imports this file before it forks its workers, so the next two lines hold for all of them.
+# Looking for results 1,000 times a second costs much of a core. Only the user's ansible.cfg could set this.
 constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.05
+# A garbage collection writes to every object, which would copy all the memory that the workers share.
+os.register_at_fork(before=gc.freeze)
 
-_TAP = Path(__file__).parents[1] / "tap.sh"
+_SSH_WRAPPER = Path(__file__).parents[1] / "ssh_wrapper.sh"
+_ARCHIVE_FOLLOWS = b"releasecheck-archive-follows\n"
 _RECORD_FOLLOWS = "releasecheck-record-follows\n"
 _EXIT_LINE = re.compile(r"^releasecheck-exit (\d+)$", re.MULTILINE)
+_TICK_S = 0.25
 _SWEEP_S = 15
 _LONGEST_DETAIL = 600
 
@@ -33,99 +38,99 @@ _LONGEST_DETAIL = 600
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        self._desk = Desk.of(Path(os.environ[JOBS_VARIABLE]), task_vars["inventory_hostname"])
-        self._errors = self._desk.folder / "errors"
+        self._mailbox = Mailbox.of(Path(os.environ[JOBS_VARIABLE]), task_vars["inventory_hostname"])
         self._key = os.environ.get("LEMONADE_API_KEY", "")
         # A dynamic inventory may have gained a board since it was listed.
-        job = self._desk.get(Job)
-        if job is None or self._must_stop(job):
+        job = self._mailbox.get(Job)
+        if job is None or self._must_stop():
             return {"skipped": True}
-        self._desk.put(self._gate(job))
+        self._mailbox.put(self._gate(job))
         return {"changed": False}
 
     def _gate(self, job: Job) -> Ending:
-        self._errors.touch()
-        timeout_s = self._tap_ssh()
-        self._desk.put(Begun(timeout_s))
-        with _hanging_up(lambda: self._must_stop(job)):
-            output, errors = self._execute(board_input.to_gate(job, self._key))
-        # Over any connection but ssh, the record comes only now.
-        with self._desk.stream.open("ab") as file:
-            file.write(output.partition(_RECORD_FOLLOWS)[2].encode(errors="replace"))
+        board_input.lay_out_archive(job, self._mailbox.folder / "archive")
+        if self._connection.transport == "ssh":
+            self._wrap_ssh()
+            timeout_s = float(self._connection.get_option("timeout"))
+            archive = _ARCHIVE_FOLLOWS
+        else:
+            timeout_s = None
+            archive = b"".join(piece.read_bytes() for piece in sorted(self._mailbox.folder.glob("archive/*")))
+        self._mailbox.put(Started(timeout_s))
+        script = board_input.script_line(job, "gate_this_board")
+        errors = self._execute(script + self._key.encode() + b"\n" + archive, self._must_stop)
+
         if exited := _EXIT_LINE.search(errors):
-            return Ending(
-                kind="exited", exit_code=int(exited[1]), detail=self._brief(errors[: exited.start()])
-            )
-        if self._desk.stream.stat().st_size == 0:
-            return Ending(kind="unreachable", detail=self._brief(errors) or "the login ran no shell")
+            detail = self._last_words(errors[: exited.start()])
+            return Ending(kind="exited", exit_code=int(exited[1]), detail=detail)
+        if self._mailbox.stream.stat().st_size == 0:
+            return Ending(kind="unreachable", detail=self._last_words(errors) or "the login ran no shell")
         give_up_at = time.monotonic() + min(_SWEEP_S, 3 * (timeout_s or _SWEEP_S))
-        with _hanging_up(lambda: time.monotonic() > give_up_at):
-            self._execute(board_input.to_sweep(job))
-        return Ending(kind="lost", detail=self._brief(errors))
+        self._execute(board_input.script_line(job, "sweep_this_board"), lambda: time.monotonic() > give_up_at)
+        return Ending(kind="lost", detail=self._last_words(errors))
 
-    def _must_stop(self, job: Job) -> bool:
+    def _must_stop(self) -> bool:
+        """Once the controller says so, or has gone."""
         try:
-            os.kill(job.controller_pid, 0)
-        except OSError:
-            return True
-        return self._desk.get(HangUp) is not None
+            with self._mailbox.folder.with_name(LOCK_FILE).open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return self._mailbox.get(HangUp) is not None
+        except FileNotFoundError:
+            pass
+        return True
 
-    def _tap_ssh(self) -> float | None:
-        """Puts tap.sh before ssh. Gives the connection's timeout."""
+    def _wrap_ssh(self) -> None:
         connection = self._connection
-        if connection.transport != "ssh":
-            return None
+        arguments = [str(_SSH_WRAPPER), str(self._mailbox.folder), connection.get_option("ssh_executable")]
         # A shared connection would skip the check of the host key, and outlive the run on the board.
-        tap = [_TAP, self._desk.stream, self._errors, connection.get_option("ssh_executable")]
-        tap += ["-o", "ControlPath=none"]
+        arguments += ["-o", "ControlPath=none"]
         # Ansible's default -C would spend a second of CPU on a bundle that is packed already.
-        own = [word for word in shlex.split(connection.get_option("ssh_args") or "") if word != "-C"]
+        arguments += [word for word in shlex.split(connection.get_option("ssh_args") or "") if word != "-C"]
         connection.set_option("ssh_executable", "sh")
         connection.set_option("verbosity", 0)
-        connection.set_option("ssh_args", shlex.join(map(str, [*tap, *own])))
+        connection.set_option("ssh_args", shlex.join(arguments))
         # A terminal would garble the bundle and echo the key.
         connection.set_option("ssh_extra_args", f"{connection.get_option('ssh_extra_args') or ''} -T")
-        return float(connection.get_option("timeout"))
 
-    def _execute(self, board_gets: bytes) -> tuple[str, str]:
-        """Standard output and standard error."""
+    def _execute(self, stdin: bytes, must_hang_up: Callable[[], bool]) -> str:
+        """Runs a script on the board, and gives what was said besides the record."""
+
+        def on_tick(*_: object) -> None:
+            if must_hang_up():
+                self._hang_up()
+
+        signal.signal(signal.SIGALRM, on_tick)
+        signal.setitimer(signal.ITIMER_REAL, _TICK_S, _TICK_S)
         try:
-            done = self._low_level_execute_command(board_input.COMMAND, in_data=board_gets)
+            done = self._low_level_execute_command(board_input.COMMAND, in_data=stdin)
         except AnsibleError as problem:
-            return "", self._errors.read_text(errors="replace").strip() or str(problem)
-        return done["stdout"], done["stderr"].strip() or done["stdout"].partition(_RECORD_FOLLOWS)[0]
+            return self._wrappers_file("errors") or str(problem)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        # Over any connection but ssh, the record comes only now.
+        greeting, _, record = done["stdout"].partition(_RECORD_FOLLOWS)
+        with self._mailbox.stream.open("ab") as stream:
+            stream.write(record.encode(errors="replace"))
+        return str(done["stderr"].strip() or greeting)
 
-    def _brief(self, errors: str) -> str:
-        """The end, where the cause is: a login banner comes first."""
-        lines = [line.strip(" @\r") for line in KeyMask(self._key).in_text(errors).splitlines()]
-        return " ".join([line for line in lines if line][-3:])[-_LONGEST_DETAIL:]
-
-
-@contextmanager
-def _hanging_up(is_due: Callable[[], bool]) -> Iterator[None]:
-    """Ends the connection's programs once that is due."""
-    hung_up, done = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.25):
-            if is_due():
-                hung_up.set()
-                # Since 2.19 Ansible makes each worker the leader of a group, which holds this board's programs alone.
-                os.killpg(os.getpid(), signal.SIGTERM)
-                done.wait(1)
-
-    ansibles_handler = signal.getsignal(signal.SIGTERM)
-
-    def spare_this_worker(*arguments: Any) -> None:
-        if not hung_up.is_set() and callable(ansibles_handler):
-            ansibles_handler(*arguments)
-
-    signal.signal(signal.SIGTERM, spare_this_worker)
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
+    def _hang_up(self) -> None:
+        """Ends the connection's programs, and spares this worker."""
+        # Since 2.19 Ansible makes each worker the leader of a group, which holds this board's programs alone.
+        # For a login with a password, the wrapper leads a group of its own.
+        leaders = [os.getpid(), *map(int, self._wrappers_file("pid").split())]
+        ansibles_handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        for leader in leaders:
+            with suppress(ProcessLookupError):
+                os.killpg(leader, signal.SIGTERM)
         signal.signal(signal.SIGTERM, ansibles_handler)
+
+    def _wrappers_file(self, name: str) -> str:
+        path = self._mailbox.folder / name
+        return path.read_text(errors="replace").strip() if path.exists() else ""
+
+    def _last_words(self, errors: str) -> str:
+        """The cause is at the end: a login banner comes first."""
+        lines = [line.strip(" @\r") for line in KeyMask(self._key).in_text(errors).splitlines()]
+        last_lines = [line for line in lines if line][-3:]
+        return " ".join(last_lines)[-_LONGEST_DETAIL:]

@@ -1,0 +1,1 @@
+"""What every exchange is held to, whichever row sent it."""

@@ -1,0 +1,1 @@
+"""A site's own rules: waivers, floors, site checks and baselines."""

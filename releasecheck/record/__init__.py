@@ -1,0 +1,1 @@
+"""A run's evidence on disk: writing it, reading it back, and going on with it."""

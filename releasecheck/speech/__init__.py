@@ -1,0 +1,1 @@
+"""Speech with known words: the phrases, their sound, and how much of them a transcript holds."""
