@@ -81,6 +81,7 @@ def _of_a_record(failures: Failures) -> Replay:
     rows, parts = failures.rows, failures.parts
     replay = Replay(failures.settings, recorded=failures.recorded)
     for part in parts:
+        # A scenario's name gets the prefix a second time, since its file may be named after another row that failed.
         row = scenario_row(name_for(part.name), _by_itself(part, rows), rows)
         replay.add(row, part)
     # One way through a model's rows leads past each of its failures, so it is taken once, to the last.

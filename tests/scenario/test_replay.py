@@ -153,6 +153,23 @@ def test_a_fault_that_needs_an_earlier_row_is_replayed_with_it(tmp_path):
     assert ran.failed == ["scenario-scenario-b-after-earlier-rows"], ran
 
 
+@pytest.mark.parametrize(
+    ("left", "fails"), [("France", "scenario-chat-npu"), ("umbrella", "scenario-scenario-chat-npu")]
+)
+def test_a_scenario_named_after_a_row_hides_neither_failure(tmp_path, left, fails):
+    triggers = {"France", "umbrella"}
+
+    def on_some_words(state, turn):
+        if any(word in turn.question for word in triggers):
+            turn.error = (500, "no memory")
+
+    with broken_by(on_some_words) as board:
+        record = failed_scenarios(board, "--row=chat-npu", customer(tmp_path, "chat-npu", "My umbrella"))
+        triggers.intersection_update({left})
+        ran = on(board, "replay", record)
+    assert (ran.code, ran.failed) == (1, [fails]), ran
+
+
 @slow
 def test_the_request_between_the_tries_does_not_hide_that_it_is_the_trigger(tmp_path):
     def after_a_greeting(state, turn):
