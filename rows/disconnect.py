@@ -71,7 +71,7 @@ async def probe(board: Board) -> None:
 def verdict(evidence: Evidence) -> Verdict:
     # Of the tries with one label, the last is the one that was not refused as busy.
     steps = {e.label: e for e in evidence.exchanges if e.request.kind == "chat"}
-    slots = evidence.stack.backend.connection_slots if evidence.stack.dialect.can_reload else None
+    slots = evidence.stack.slots_per_load
     closed, leak = 0, None
     for exchange in steps.values():
         if problem := fault(evidence, exchange):

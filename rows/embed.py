@@ -47,7 +47,7 @@ def verdict(evidence: Evidence) -> Verdict:
 def against_baseline(evidence: Evidence, easy: Exchange, said: str) -> Verdict:
     assert evidence.options.baseline and evidence.model
     model = evidence.model
-    old = next((each for each in evidence.options.baseline.easy_replies if each.model == model.id), None)
+    old = evidence.options.baseline.easy_reply_of(model.id)
     if old is None:
         return passed(said, warnings=[f"the baseline has no vectors of {model.id}, so none were compared"])
     then, now = old.kept, EMBEDDING.for_baseline(easy)

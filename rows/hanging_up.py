@@ -88,7 +88,7 @@ class Client:
 
     async def _hang_up_in_a_row(self) -> bool:
         """Whether the backend ran out of slots on the way."""
-        slots = self._board.stack.backend.connection_slots if self._board.stack.dialect.can_reload else None
+        slots = self._board.stack.slots_per_load
         # A slot is lost only if the backend is still writing when the hang-up has passed through Lemonade.
         tokens = 48 if slots else 32
         closed, had_run_out = 0, False

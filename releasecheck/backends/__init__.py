@@ -32,6 +32,11 @@ class Stack(NamedTuple):
     dialect: Dialect
     backend: Backend
 
+    @property
+    def slots_per_load(self) -> int | None:
+        """The connection slots that a new load gives back. None if there is no limit, or no way to load again."""
+        return self.backend.connection_slots if self.dialect.can_reload else None
+
 
 def dialects() -> list[Dialect]:
     return [each for each in KNOWN if isinstance(each, Dialect)]

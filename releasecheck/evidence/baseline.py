@@ -58,3 +58,6 @@ class Baseline:
     replies: tuple[KeptReplies, ...] = ()
     easy_replies: tuple[EasyReply, ...] = ()
     stories: tuple[KeptReplies, ...] = ()
+
+    def easy_reply_of(self, model: str) -> EasyReply | None:
+        return next((each for each in self.easy_replies if each.model == model), None)

@@ -182,10 +182,9 @@ def _for_this_model(board: Board, step: Step) -> Any:
 
 async def _give_slots_back(board: Board) -> list[Exchange]:
     """A hang-up that a server passes on can cost its backend a slot until the next load."""
-    dialect, backend = board.stack
-    if not (backend.connection_slots and dialect.can_reload):
+    if not board.stack.slots_per_load:
         return []
-    posts = await dialect.reload_posts(board, board.model)
+    posts = await board.stack.dialect.reload_posts(board, board.model)
     return [
         await board.call(f"{step} after the hang-ups", post.path, post.body, restarts_backend=True)
         for step, post in zip(("unload", "load"), posts, strict=True)
