@@ -1,5 +1,6 @@
 """chat-drift on real llama.cpp, one server at a time. With -s it prints its part of docs/contributing/margins.md."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -24,6 +25,8 @@ KERNELS = {
     "no flash attention, and an 8-bit K cache": ["--flash-attn", "off", "--cache-type-k", "q8_0"],
 }
 WRONG_ROPE = ["--rope-freq-base", 10_000]
+# The word alone is also in the name of a step, which a failure may print.
+LOGPROBS_COMPARED = re.compile(r"the logprobs of \d+ of \d+ moved")
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +61,7 @@ def statuses(gate, baseline_of, request):
         ran, path = gate(model, server_options, "--baseline", baseline_of(healthy_model), "--seed", seed)
         print(f"\n{request.node.name}: {ran.messages['chat-drift']}")
         assert "Paris" in ran.messages["chat"], ran
-        assert "logprobs" in ran.messages["chat-drift"], ran
+        assert LOGPROBS_COMPARED.search(ran.messages["chat-drift"]), ran
         return ran.statuses["chat-drift"], judged_without_logprobs(path)
 
     return against
@@ -72,7 +75,7 @@ def judged_without_logprobs(path):
         record.change_options(baseline=replace(record.options.baseline, replies=(kept,)))
         (result,) = (each for each in judge_checks(record, load_rows()) if each.name == "chat-drift")
     assert "differ from the baseline's" in result.in_full
-    assert "logprobs" not in result.in_full
+    assert not LOGPROBS_COMPARED.search(result.in_full)
     return result.status
 
 
