@@ -223,9 +223,7 @@ def figures(drift: Drift) -> str:
     said += f", {words.between.value:.3f} a word (own noise {words.noise.value:.3f})"
     if nats := movements(drift.pairs):
         moved = drift.logprobs.between
-        said += (
-            f", and the logprobs of {moved.hits:g} of {moved.trials:g} moved (median {median(nats):.3f} nats)"
-        )
+        said += f"; the logprobs of {moved.hits:g} of {moved.trials:g} moved (median {median(nats):.3f} nats)"
     return said
 
 

@@ -14,6 +14,7 @@ from releasecheck.evidence.options import Options
 from releasecheck.judge.decide import decide
 from releasecheck.record.limits import check_line
 from releasecheck.sim.sentences import DAMAGE, ROUNDING, sentence
+from releasecheck.text.first_line import first_line
 from releasecheck_rows import drift
 from releasecheck_rows.drift_measures import FALSE_ALARMS, WORD_ALLOWANCE, Drift, Pair, first_differences
 from tests.rows.scripted_model import ScriptedRecorder, capped, last
@@ -107,6 +108,13 @@ def test_a_little_noise_hides_no_damage(damaged):
 def test_logprobs_show_what_the_words_do_not(shift, status):
     old, new = (gather(with_logprobs(each), made.CPU_MODEL) for each in (0, shift))
     assert judged(new, old)[0] == status
+
+
+def test_a_pass_with_logprobs_fits_its_line_and_says_each_figure_once():
+    old, new = (gather(with_logprobs(each), made.CPU_MODEL) for each in (0, 0.04))
+    line, below = first_line(judged(new, old)[1])
+    printed = "\n".join((line, *below))
+    assert [printed.count(part) for part in ("own noise", "(median 0.040 nats)", "...")] == [1, 1, 0]
 
 
 def test_logprobs_that_are_all_zero_or_absent_are_not_compared():
