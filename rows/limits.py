@@ -20,6 +20,7 @@ from releasecheck.api import (
 )
 
 from .prompts import COUNTING, canary, copy_turns, counting, filler
+from .replies import text_of
 from .telling import failed_in_all
 
 CAPS, REFERENCE_TOKENS = (1, 8), 32
@@ -204,20 +205,16 @@ def usage_problem(exchange: Exchange) -> str | None:
     if prompt is not None and prompt <= 0:
         return f"usage says {prompt} prompt tokens"
     # No token holds two words, and some backends do not count the first.
-    words = len(generated_text(exchange).split())
+    words = len(text_of(exchange).split())
     if generated is not None and generated + 1 < words:
         return f"usage says {counted(generated, 'token')} for {counted(words, 'word')}"
     return None
 
 
-def generated_text(exchange: Exchange) -> str:
-    return exchange.reply.reasoning + exchange.reply.content
-
-
 def ending_problem(evidence: Evidence, exchange: Exchange, reference: Exchange) -> str | None:
     reply, fields = exchange.reply, exchange.request.fields
     cap = fields["max_tokens"]
-    size = max(reply.usage.completion_tokens or 0, len(generated_text(exchange).split()))
+    size = max(reply.usage.completion_tokens or 0, len(text_of(exchange).split()))
     if size > cap + 1:
         return f"max_tokens was {cap}, and {size} tokens came"
     if len(reply.finish_reasons) > 1:
@@ -240,7 +237,7 @@ def stop_problem(exchange: Exchange, stop: str, reference: Exchange) -> str | No
 
 
 def cap_problem(evidence: Evidence, exchange: Exchange, cap: int, reference: Exchange) -> str | None:
-    reply, text, uncut = exchange.reply, generated_text(exchange), generated_text(reference)
+    reply, text, uncut = exchange.reply, text_of(exchange), text_of(reference)
     was_cut = uncut.startswith(text) and len(uncut.rstrip()) > len(text)
     # A model may word its reply otherwise each time, but not in so many fewer tokens.
     used_the_cap = (reply.usage.completion_tokens or 0) >= cap
